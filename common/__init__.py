@@ -1,0 +1,1 @@
+"""What both models share. Not a public interface."""

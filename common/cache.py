@@ -1,0 +1,45 @@
+"""The cache folder, whose entries are keyed by content and appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_root() -> Path:
+    folder = os.environ.get("STORYGEN_CACHE") or platformdirs.user_cache_dir("storygen-jax")
+    return Path(folder).expanduser().absolute()
+
+
+def fingerprint(value: object) -> str:
+    """A hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def fingerprint_files(paths: Iterable[Path]) -> str:
+    digests = []
+    for path in paths:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return fingerprint(digests)
+
+
+def cached_folder(kind: str, key: object, build: Callable[[Path], None]) -> Path:
+    """The folder for `key`, which `build` fills if it is not there yet."""
+    folder = cache_root() / kind / fingerprint(key)[:20]
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix="unfinished-") as scratch:
+            draft = Path(scratch) / "draft"
+            draft.mkdir()
+            build(draft)
+            try:
+                draft.rename(folder)
+            except OSError:
+                if not folder.exists():  # Otherwise another process built the same thing first.
+                    raise
+    return folder

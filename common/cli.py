@@ -1,0 +1,83 @@
+"""What every command shares: logs on standard error, mistakes as one message, the config flags."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from common.config import load_config
+from common.errors import UserError, require
+
+Arguments = Sequence[str] | None
+
+
+def run(main: Callable[[], None]) -> None:
+    """Runs a command's `main` as a program."""
+    log = logging.getLogger("storygen")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        main()
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def parse_with_config(
+    parser: argparse.ArgumentParser, argv: Arguments
+) -> tuple[argparse.Namespace, ConfigDict]:
+    """Adds `--config` and its `--config.a.b=VALUE` overrides, and parses."""
+    parser.add_argument(
+        "--config",
+        required=True,
+        metavar="FILE[:VARIANT,...]",
+        help="the settings; change any of them with --config.KEY=VALUE",
+    )
+    args, rest = parser.parse_known_args(argv)
+    overrides = {}
+    words = iter(rest)
+    for word in words:
+        require(word.startswith("--config."), f"unknown argument {word}")
+        key, equals, value = word.removeprefix("--config.").partition("=")
+        overrides[key] = value if equals else next(words, None)
+        require(overrides[key] is not None, f"{word} needs a value")
+    return args, load_config(args.config, overrides)
+
+
+def output_path(text: str) -> Path:
+    """Checked while parsing, so that a typo does not cost an hour of generation."""
+    path = Path(text)
+    if path.is_dir() or not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"cannot write {text}: not a file in an existing folder")
+    return path
+
+
+def write_lines(lines: Iterable[str], output: Path | None) -> None:
+    text = "".join(f"{line}\n" for line in lines)
+    if output:
+        output.write_text(text, encoding="utf-8")
+    else:
+        sys.stdout.write(text)

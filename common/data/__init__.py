@@ -1,0 +1,1 @@
+"""From a corpus to batches: downloads, prepared datasets, packing and loading."""

@@ -1,0 +1,81 @@
+"""Decides which stories share a row, and how wide the rows are.
+
+A story has a length in each of several streams (decoder, encoders, graph nodes), and it takes the
+same row in all of them. The first stream is the decoder's.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Int
+from scipy.optimize import linear_sum_assignment
+
+Widths = Int[np.ndarray, " streams"]
+
+_ALIGNMENT = 8
+_BALANCING_PASSES = 3
+# Decoder positions cost the most, so evening them out counts for more.
+_DECODER_PRIORITY = 3.0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A batch has `rows` rows of `slots` places for a story."""
+
+    rows: int
+    slots: int
+
+    @classmethod
+    def holding(cls, stories: int, stories_per_row: int, row_multiple: int = 1) -> "Grid":
+        rows = math.ceil(stories / stories_per_row / row_multiple) * row_multiple
+        return cls(rows, math.ceil(stories / rows))
+
+
+def balance(
+    lengths: Int[np.ndarray, "stories streams"], grid: Grid
+) -> tuple[Int[np.ndarray, "rows slots"], Widths]:
+    """Places the stories so that rows are about equally full. An empty slot holds -1.
+
+    Also returns the length of the fullest row in each stream.
+    """
+    stories = len(lengths)
+    padded = np.pad(lengths, [(0, grid.rows * grid.slots - stories), (0, 0)])
+    sizes = padded / np.maximum(lengths.mean(0), 1)
+    sizes[:, 0] *= _DECODER_PRIORITY
+    # Long stories start in different slots, so that no row is forced to take only short ones.
+    places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows).T.copy()
+    for _ in range(_BALANCING_PASSES):
+        for slot in range(grid.slots):
+            # Deal one slot's stories out again, to minimise the sum of squared row lengths.
+            movers = places[:, slot]
+            rest = sizes[places].sum(1) - sizes[movers]
+            places[:, slot] = movers[linear_sum_assignment(rest @ sizes[movers].T)[1]]
+    return np.where(places < stories, places, -1), padded[places].sum(1).max(0)
+
+
+def aligned(widths: np.ndarray) -> np.ndarray:
+    return (np.ceil(np.maximum(widths, 1) / _ALIGNMENT) * _ALIGNMENT).astype(int)
+
+
+def choose_shapes(
+    needs: Int[np.ndarray, "batches streams"], count: int
+) -> Int[np.ndarray, "shapes streams"]:
+    """At most `count` sets of widths, narrowest first. The last fits every batch of `needs`."""
+    shapes = []
+    for level in np.arange(1, count + 1) / count:
+        # One long stream moves a batch to a wider shape, so the cheaper streams get more room.
+        widths = np.quantile(needs, 1 - (1 - level) / 8, axis=0)
+        widths[0] = np.quantile(needs[:, 0], 1 - (1 - level) ** 1.5)
+        shapes.append(aligned(widths))
+    return np.unique(shapes, axis=0)
+
+
+def fit(shapes: Int[np.ndarray, "shapes streams"], need: Widths) -> Widths:
+    """The narrowest shape that is wide enough. For an outlier, the widest one grows."""
+    for widths in shapes:
+        if (need <= widths).all():
+            return widths
+    while (need > widths).any():
+        widths = aligned(widths * 1.25)
+    return widths

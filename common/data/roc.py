@@ -1,0 +1,53 @@
+"""Downloads ROCStories, and cuts it as each paper does."""
+
+import hashlib
+from pathlib import Path
+
+from common.cache import cached_folder
+from common.data.download import download
+from common.errors import require
+from common.text.readers import read_stories
+
+COMMIT = "bc7e7be18ab1b4adce735eb88a17cf7840bd411f"
+URL = f"https://raw.githubusercontent.com/JianGuanTHU/StoryEndGen/{COMMIT}/data"
+GIT_BLOBS = {
+    "train.post": "36916c07222e8cce80b3f8c615d5085a072ef4d7",
+    "train.response": "bb4f7f881d1d2560dffb132d2016347b3187e38d",
+    "val.post": "3a7f0e012ca0aad5524ddd7e0915d538ef033769",
+    "val.response": "f8a81994695112157be5f3960739874a2e81fa3d",
+    "test.post": "deb043ee4ababad9ba1b484aef158b7e8cb12d09",
+    "test.response": "a1be843072deabdcdd0ff9c68c32bbfb4dca300b",
+}
+ETRICA_VAL, ETRICA_TEST = 4908, 4909
+
+_ADVICE = "To use stories that you already have, pass --config.data.path=FOLDER_OR_FILE."
+
+
+def git_blob_hash(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+
+
+def shgn_split() -> Path:
+    """The files of Guan et al. (2019), as they are."""
+
+    def fetch(folder: Path) -> None:
+        for name, expected in GIT_BLOBS.items():
+            download(f"{URL}/{name}", folder / name, _ADVICE)
+            intact = git_blob_hash((folder / name).read_bytes()) == expected
+            require(intact, f"{URL}/{name} does not have the expected content. {_ADVICE}")
+
+    return cached_folder("downloads", GIT_BLOBS, fetch)
+
+
+def etrica_split() -> Path:
+    """HINT's split, which EtriCA uses: the last stories of the corpus are val, then test."""
+
+    def cut(folder: Path) -> None:
+        files = [shgn_split() / f"{split}.post" for split in ("train", "test", "val")]
+        lines = ["\t".join(story.sentences) + "\n" for f in files for story in read_stories(f)]
+        val, test = -ETRICA_VAL - ETRICA_TEST, -ETRICA_TEST
+        splits = {"train": lines[:val], "val": lines[val:test], "test": lines[test:]}
+        for split, part in splits.items():
+            (folder / f"{split}.tsv").write_text("".join(part), encoding="utf-8")
+
+    return cached_folder("downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut)

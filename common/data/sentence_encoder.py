@@ -1,0 +1,62 @@
+"""Turns texts into vectors with a frozen BERT or RoBERTa."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+from tqdm.auto import tqdm
+
+from common.data.examples import pack_tokens
+from common.data.loader import batches_of
+from common.errors import require
+from common.nn.bert import SentenceBert
+from common.nn.params import Params
+from common.nn.sequences import Tokens
+from common.text.tokenizer import Tokenizer
+from common.weights.bert import sentence_bert_config, sentence_bert_params
+from common.weights.checkpoint import Checkpoint
+
+_TOKENS_PER_BATCH = 1024
+# Few widths, as each is compiled. Longer texts go up by doubling.
+_WIDTHS = np.array([4, 8, 12, 16, 24, *(32 << doublings for doublings in range(12))])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _embed(model: SentenceBert, params: Params, tokens: Tokens) -> Float[Array, "rows width"]:
+    return model.apply({"params": params}, tokens)
+
+
+@dataclass(frozen=True)
+class SentenceEncoder:
+    model: SentenceBert
+    params: Params
+    tokenizer: Tokenizer
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Checkpoint) -> "SentenceEncoder":
+        model = SentenceBert(sentence_bert_config(checkpoint))
+        return cls(model, jax.device_put(sentence_bert_params(checkpoint)), checkpoint.tokenizer())
+
+    def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        config = self.model.config
+        ids = [np.array(self.tokenizer.enclose(self.tokenizer.encode(text))) for text in texts]
+        for text, tokens in zip(texts, ids, strict=True):
+            require(
+                len(tokens) <= config.encoder.max_positions,
+                f"the sentence {text[:50]!r}... takes {len(tokens)} tokens, "
+                f"but the sentence encoder reads {config.encoder.max_positions}",
+            )
+        widths = _WIDTHS[np.searchsorted(_WIDTHS, [len(tokens) for tokens in ids])]
+        vectors = np.zeros((len(texts), config.encoder.width), np.float32)
+        with tqdm(desc="Embedding", total=len(texts), unit=" texts", delay=2) as progress:
+            for width in np.unique(widths):
+                size = max(_TOKENS_PER_BATCH // width, 1)
+                for batch in batches_of(np.flatnonzero(widths == width), size):
+                    rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
+                    tokens = pack_tokens(rows, width, config.vocab_size)
+                    vectors[batch] = np.asarray(_embed(self.model, self.params, tokens))[: len(batch)]
+                    progress.update(len(batch))
+        return vectors

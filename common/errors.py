@@ -1,0 +1,23 @@
+"""The one error that commands report without a traceback."""
+
+from collections.abc import Collection
+
+
+class UserError(ValueError):
+    """A mistake in a file, flag or setting. The message names the cause."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise UserError(message)
+
+
+def require_choice(key: str, value: object, choices: Collection[str]) -> None:
+    require(value in choices, f"{key} is {value!r}; it must be one of {', '.join(choices)}")
+
+
+def require_positive(section: str, settings: object, *keys: str) -> None:
+    """Checks the named fields of `settings`. A field that is None is unset, and passes."""
+    for key in keys:
+        value = getattr(settings, key)
+        require(value is None or value > 0, f"{section}{key} is {value}; it must be above 0")

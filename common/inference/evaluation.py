@@ -1,0 +1,64 @@
+"""What the two `evaluate` commands share."""
+
+import argparse
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common.cli import make_parser, output_path, positive_int, write_lines
+from common.data.examples import Example, Split
+from common.data.loader import Loader, batches_of
+from common.data.packing import Grid
+from common.errors import require
+from common.nn.params import Params
+from common.scoring.score import score_files
+from common.text.splits import SPLITS
+from common.training.task import Task
+from common.training.validation import validate
+
+_STORIES_PER_ROW = 4
+
+
+def one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Loader:
+    size = min(batch_size, len(examples))
+    batches = batches_of(np.arange(len(examples)), size)
+    return Loader(Split.of(examples), task, batches, Grid.holding(size, _STORIES_PER_ROW))
+
+
+def likelihood(
+    task: Task, params: Params, examples: Sequence[Example], batch_size: int
+) -> dict[str, float]:
+    return validate(task, params, one_pass(task, examples, batch_size))
+
+
+def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = make_parser(description)
+    system = parser.add_mutually_exclusive_group(required=True)
+    system.add_argument("--model", metavar="DIR", help="a run folder or an exported model")
+    system.add_argument("--predictions", type=Path, metavar="FILE", help="any system's text")
+    add = parser.add_argument
+    add("--references", type=Path, metavar="FILE", help="a line for each line of --predictions")
+    add("--split", choices=SPLITS, default="test", help="for --model (default: test)")
+    add("--limit", type=positive_int, metavar="N", help="for --model: the first N stories only")
+    add("--data", metavar="PATH", help="for --model: other stories than those of its data.path")
+    add("--save-predictions", type=output_path, metavar="FILE", help="keep what --model wrote")
+    add("--output", type=output_path, metavar="FILE", help="write the scores here too, as JSON")
+    return parser
+
+
+def report(args: argparse.Namespace, evaluate_model: Callable[[], dict[str, Any]]) -> None:
+    if args.predictions:
+        require(args.references, "--predictions needs --references")
+        for flag in ("limit", "data", "save_predictions"):
+            require(not getattr(args, flag), f"--{flag.replace('_', '-')} goes with --model")
+        scores = score_files(args.predictions, args.references)
+    else:
+        require(not args.references, "--references goes with --predictions; --model takes --data")
+        scores = evaluate_model()
+    text = json.dumps(scores, indent=1)
+    print(text)
+    if args.output:
+        write_lines([text], args.output)

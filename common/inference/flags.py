@@ -1,0 +1,35 @@
+"""The flags that `generate` and `evaluate` share, for both models."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from common.cli import positive_int
+from common.errors import UserError
+from common.inference.generation import DEFAULT_BATCH_SIZE
+from common.nn.decoding import Decoding
+
+
+def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("decoding (the defaults are the model's, from its config)")
+    add = group.add_argument
+    add("--greedy", action="store_true", help="take the likeliest token each time")
+    add("--do-sample", action=argparse.BooleanOptionalAction, help="draw tokens at random")
+    add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens of this mass")
+    add("--temperature", type=float, metavar="T", help="sample from the logits divided by this")
+    add("--num-beams", type=int, metavar="N", help="beam search, if above 1")
+    add("--length-penalty", type=float, metavar="X", help="above 0, beams favour longer text")
+    add("--no-repeat-ngram-size", type=int, metavar="N", help="no N tokens in a row occur twice")
+    add("--max-new-tokens", type=int, metavar="N", help="stop after this many tokens")
+    add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
+    add("--batch-size", type=positive_int, default=DEFAULT_BATCH_SIZE, metavar="N")
+    return group
+
+
+def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
+    options = {field.name: getattr(args, field.name) for field in fields(Decoding)}
+    if args.greedy:
+        if args.do_sample or (args.num_beams or 1) > 1:
+            raise UserError("--greedy goes with neither --do-sample nor --num-beams")
+        options |= {"do_sample": False, "num_beams": 1}
+    return {**options, "seed": args.seed, "batch_size": args.batch_size}

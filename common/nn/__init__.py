@@ -1,0 +1,1 @@
+"""Networks, losses and decoding. Pure functions, no I/O."""

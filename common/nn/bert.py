@@ -1,0 +1,44 @@
+"""BERT and RoBERTa as sentence encoders."""
+
+from dataclasses import dataclass
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from common.nn.sequences import Tokens
+from common.nn.transformer import Encoder, TransformerConfig
+from common.nn.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class SentenceBertConfig:
+    vocab_size: int
+    encoder: TransformerConfig
+    pooling: str
+    """`mean` of the tokens, the first token (`cls`), or BERT's `pooler` layer over it."""
+    normalize: bool
+
+
+class SentenceBert(nn.Module):
+    config: SentenceBertConfig
+
+    @nn.compact
+    def __call__(self, tokens: Tokens) -> Float[Array, "rows width"]:
+        """One vector for each row, which holds one text."""
+        config, width = self.config, self.config.encoder.width
+        words = Vocabulary(config.vocab_size, width, name="vocabulary")(tokens.ids)
+        states = Encoder(config.encoder, name="encoder")(words, tokens).states
+        if config.pooling == "mean":
+            real = tokens.segments[..., None] > 0
+            vectors = (states * real).sum(1) / jnp.maximum(real.sum(1), 1)
+        elif config.pooling == "pooler":
+            vectors = jnp.tanh(nn.Dense(width, name="pooler")(states[:, 0]))
+        else:
+            vectors = states[:, 0]
+        if config.normalize:
+            vectors /= jnp.maximum(jnp.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+        return vectors
+
+    def trace(self) -> None:
+        self(Tokens.placeholder())

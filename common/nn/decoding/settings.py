@@ -1,0 +1,70 @@
+"""The settings that every search reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from common.errors import require, require_positive
+
+Scores = Float[Array, "rows vocabulary"]
+Step = Callable[[Int[Array, " rows"], Int[Array, ""], Any], tuple[Scores, Any]]
+"""(the tokens at an index, that index, cache) -> (logits for the next tokens, cache)."""
+Rules = Callable[[Scores, Int[Array, "rows length"], Int[Array, ""]], Scores]
+"""(scores, the tokens so far, the index of the last) -> scores with forbidden tokens at -inf."""
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Names and meanings are those of `transformers`."""
+
+    max_new_tokens: int
+    do_sample: bool = False
+    top_p: float = 1.0
+    temperature: float = 1.0
+    num_beams: int = 1
+    length_penalty: float = 1.0
+    no_repeat_ngram_size: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive("", self, "max_new_tokens", "temperature", "num_beams")
+        require(0 < self.top_p <= 1, f"top_p is {self.top_p}; it must be above 0 and at most 1")
+        require(self.no_repeat_ngram_size >= 0, "no_repeat_ngram_size must not be negative")
+        require(
+            not (self.do_sample and self.num_beams > 1),
+            "beam search does not sample: choose num_beams, or do_sample, top_p and temperature",
+        )
+
+    def override(self, **options: Any) -> "Decoding":
+        """Applies the options that are not None. Asking for one search turns the other off."""
+        options = {name: value for name, value in options.items() if value is not None}
+        unknown = options.keys() - {field.name for field in fields(self)}
+        require(not unknown, f"unknown decoding options: {', '.join(sorted(unknown))}")
+        if "top_p" in options or "temperature" in options:
+            require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
+        if options.get("do_sample"):
+            options.setdefault("num_beams", 1)
+        if options.get("num_beams", 1) > 1:
+            options.setdefault("do_sample", False)
+        return replace(self, **options)
+
+
+@dataclass(frozen=True)
+class SpecialTokens:
+    prefix: tuple[int, ...]
+    """What every text starts with."""
+    end: int
+    pad: int
+    separator: int | None = None
+    """What follows each sentence."""
+    repeatable: tuple[int, ...] = ()
+    """Exempt from n-gram blocking, which would otherwise break a name mask in the middle."""
+
+    def length(self, decoding: Decoding) -> int:
+        return len(self.prefix) + decoding.max_new_tokens
+
+    def blank(self, rows: int, decoding: Decoding) -> Int[Array, "rows length"]:
+        tokens = jnp.full((rows, self.length(decoding)), self.pad, jnp.int32)
+        return tokens.at[:, 0].set(self.prefix[0])

@@ -1,0 +1,33 @@
+"""Parameter trees. A model's `trace` method runs each of its parts once, on placeholders."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jaxtyping import PRNGKeyArray
+
+Params = dict[str, Any]
+
+
+def _init(model: nn.Module, key: PRNGKeyArray) -> Params:
+    return dict(model.init(key, method="trace")["params"])
+
+
+def parameter_shapes(model: nn.Module) -> Params:
+    return jax.eval_shape(functools.partial(_init, model), jax.random.key(0))
+
+
+def initialise(model: nn.Module, seed: int, given: Params | None = None) -> Params:
+    """The model's parameters: from `given` where it has them, and otherwise random."""
+    wanted, known = flatten_dict(parameter_shapes(model)), flatten_dict(given or {})
+    params = {path: known[path] for path in wanted if path in known}
+
+    @jax.jit  # Under jit, the parameters that are not returned are never computed.
+    def fresh(key: PRNGKeyArray) -> dict[tuple[str, ...], jax.Array]:
+        return {path: x for path, x in flatten_dict(_init(model, key)).items() if path not in known}
+
+    if len(params) < len(wanted):
+        params |= jax.device_get(fresh(jax.random.key(seed)))
+    return unflatten_dict(params)

@@ -1,0 +1,142 @@
+"""The post-norm transformer that BART, BERT and RoBERTa all are."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from common.errors import require
+from common.nn.attention import NORMAL, Attention, KeyValues
+from common.nn.dropout import Dropout
+from common.nn.sequences import Encoded, Tokens, same_story
+
+States = Float[Array, "rows length width"]
+Cache = tuple[KeyValues, ...]
+"""One entry a layer."""
+
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    # Written with erf, as `jax.nn.gelu`'s erfc is several times the work for the same result.
+    "gelu": lambda x: 0.5 * x * (1 + jax.lax.erf(x * 0.5**0.5)),
+    "gelu_new": functools.partial(jax.nn.gelu, approximate=True),
+    "relu": jax.nn.relu,
+}
+
+
+@dataclass(frozen=True)
+class TransformerConfig:
+    width: int
+    heads: int
+    mlp_width: int
+    layers: int
+    max_positions: int
+    activation: str = "gelu"
+    norm_epsilon: float = 1e-5
+    embedding_scale: float = 1.0
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        require(0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1")
+
+
+def layer_norm(config: TransformerConfig, dtype: Any) -> nn.LayerNorm:
+    return nn.LayerNorm(epsilon=config.norm_epsilon, dtype=dtype)
+
+
+class Layer(nn.Module):
+    config: TransformerConfig
+    dtype: Any
+
+    def setup(self) -> None:
+        config = self.config
+        # Flax creates parameters on first use, so an encoder has none for cross-attention.
+        self.self_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
+        self.cross_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
+        self.mlp_in = nn.Dense(config.mlp_width, dtype=self.dtype, kernel_init=NORMAL)
+        self.mlp_out = nn.Dense(config.width, dtype=self.dtype, kernel_init=NORMAL)
+        self.self_norm = layer_norm(config, self.dtype)
+        self.cross_norm = layer_norm(config, self.dtype)
+        self.mlp_norm = layer_norm(config, self.dtype)
+        self.drop = Dropout(config.dropout)
+
+    def __call__(
+        self,
+        x: States,
+        own: KeyValues,
+        own_mask: Bool[Array, "#rows #length keys"],
+        memory: KeyValues | None = None,
+        memory_mask: Bool[Array, "rows #length memory"] | None = None,
+    ) -> States:
+        x = self.self_norm(x + self.drop(self.self_attention(x, own, own_mask)))
+        if memory is not None and memory_mask is not None:
+            x = self.cross_norm(x + self.drop(self.cross_attention(x, memory, memory_mask)))
+        hidden = self.drop(ACTIVATIONS[self.config.activation](self.mlp_in(x)))
+        return self.mlp_norm(x + self.drop(self.mlp_out(hidden)))
+
+
+class Stack(nn.Module):
+    """Learned positions and a pile of layers. The word embeddings belong to `Vocabulary`."""
+
+    config: TransformerConfig
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        config = self.config
+        self.positions = self.param("positions", NORMAL, (config.max_positions, config.width))
+        self.norm = layer_norm(config, self.dtype)
+        self.drop = Dropout(config.dropout)
+        self.layers = [Layer(config, self.dtype) for _ in range(config.layers)]
+
+    def _embed(self, words: States, positions: Int[Array, "..."]) -> States:
+        placed = words * self.config.embedding_scale + jnp.take(self.positions, positions, axis=0)
+        return self.drop(self.norm(placed))
+
+
+class Encoder(Stack):
+    def __call__(self, words: States, tokens: Tokens) -> Encoded:
+        x = self._embed(words, tokens.positions)
+        mask = same_story(tokens.segments, tokens.segments)
+        for layer in self.layers:
+            x = layer(x, layer.self_attention.project(x), mask)
+        return Encoded(x, tokens.segments)
+
+
+class Decoder(Stack):
+    def __call__(self, words: States, tokens: Tokens, memory: Encoded) -> States:
+        """Every position at once, for training and scoring."""
+        x = self._embed(words, tokens.positions)
+        own_mask = jnp.tril(same_story(tokens.segments, tokens.segments))
+        memory_mask = same_story(tokens.segments, memory.segments)
+        for layer, source in zip(self.layers, self.read(memory), strict=True):
+            x = layer(x, layer.self_attention.project(x), own_mask, source, memory_mask)
+        return x
+
+    def read(self, memory: Encoded) -> Cache:
+        return tuple(layer.cross_attention.project(memory.states) for layer in self.layers)
+
+    def empty_cache(self, rows: int, length: int) -> Cache:
+        heads = self.config.heads
+        zeros = jnp.zeros((rows, heads, length, self.config.width // heads), self.dtype)
+        return (KeyValues(zeros, zeros),) * self.config.layers
+
+    def step(
+        self,
+        words: Float[Array, "beams 1 width"],
+        index: Int[Array, ""],
+        cache: Cache,
+        memory: Cache,
+        memory_mask: Bool[Array, "stories 1 memory"],
+    ) -> tuple[Float[Array, "beams 1 width"], Cache]:
+        """Position `index` alone, given the keys and values of those before it."""
+        x = self._embed(words, index)
+        own_mask = (jnp.arange(cache[0].keys.shape[2]) <= index)[None, None]
+        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=index, axis=2)
+        updated = []
+        for layer, past, source in zip(self.layers, cache, memory, strict=True):
+            updated.append(jax.tree.map(write, past, layer.self_attention.project(x)))
+            x = layer(x, updated[-1], own_mask, source, memory_mask)
+        return x, tuple(updated)

@@ -1,0 +1,1 @@
+"""Corpus readers, sentences, name masks and tokenizers. No JAX."""

@@ -1,0 +1,99 @@
+"""The two forms of text: a corpus' own, which models read and scores use, and ordinary text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from nltk.tokenize import TreebankWordTokenizer
+
+from common.errors import require_choice
+from common.text.names import MASK, mask_names, unmask_names
+from common.text.sentences import TITLES, split_sentences
+
+FORMS = ("masked", "lower", "natural")
+
+_STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
+_WORD = re.compile(r"(?<![\w'\[])[^\W\d_]+")
+_JOINS = (
+    (r"``|''", '"'),
+    (r" (n't|'s|'re|'ve|'ll|'d|'m)\b", r"\1"),
+    (r"(?<=s) '(?= |$)", "'"),
+    (r"\b(gon|wan) na\b", r"\1na"),
+    (r"\bgot ta\b", "gotta"),
+    (r" (?=[,!?;:%)]|\.(?!\w))", ""),
+    (r"\( ", "("),
+    (r"\$ (?=\d)", "$"),
+    (r'(?<!\S)" ([^"]*?) ?"(?!\w)', r'"\1"'),
+)
+
+
+def split_punctuation(text: str) -> str:
+    """Sets `. , ! ?` and double quotes apart, except inside a word or number."""
+    text = text.translate(_STRAIGHT_QUOTES).replace('"', ' " ')
+    return " ".join(re.sub(r"[.,!?]+(?=['\s)]|$)", r" \g<0> ", text).split())
+
+
+def split_treebank(text: str) -> str:
+    """Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
+    tokens = " ".join(TreebankWordTokenizer().tokenize(split_punctuation(text)))
+    return re.sub(r"\[ ([A-Z]+) \]", r"[\1]", tokens)
+
+
+def join_tokens(text: str) -> str:
+    """Undoes either split. Ordinary text passes unchanged."""
+    text = " ".join(text.split())
+    for pattern, replacement in _JOINS:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def lower(text: str) -> str:
+    """Lower case, except for masks."""
+    return re.sub(rf"({MASK.pattern})|[^[]+", lambda match: match[1] or match[0].lower(), text)
+
+
+def capitalise(sentence: str) -> str:
+    """The capitals that need no knowledge: the first letter, "I" and titles."""
+    sentence = re.sub(r"\bi\b(?!\.\w)", "I", sentence)
+    sentence = re.sub(rf"\b({'|'.join(TITLES - {'vs'})})\b", lambda m: m[0].title(), sentence)
+    return re.sub(r"^\W*\w", lambda match: match[0].upper(), sentence)
+
+
+def learn_casing(sentences: Iterable[str]) -> dict[str, str]:
+    """The usual spelling of each word that mostly has a capital in mid-sentence."""
+    counts: Counter[str] = Counter()
+    for sentence in sentences:
+        counts.update(_WORD.findall("x" + sentence.lstrip("\"'( "))[1:])
+    return {
+        word.lower(): word
+        for word, count in sorted(counts.items(), key=lambda item: item[1])
+        if count > counts[word.lower()]
+    }
+
+
+@dataclass(frozen=True)
+class TextForm:
+    """`masked` is EtriCA's corpus, `lower` is SHGN's, and `natural` is text as written."""
+
+    name: str
+    casing: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_choice("data.form", self.name, FORMS)
+
+    def to_corpus(self, text: str) -> str:
+        if self.name == "masked":
+            return split_treebank(lower(mask_names(text)))
+        if self.name == "lower":
+            return split_punctuation(lower(text))
+        return join_tokens(text)
+
+    def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
+        """Text for people. `prompts`, what the user typed, supply names and their spelling."""
+        if self.name == "natural":
+            return text
+        casing = {**self.casing, **learn_casing(s for p in prompts for s in split_sentences(p))}
+        text = _WORD.sub(lambda match: casing.get(match[0], match[0]), text)
+        text = " ".join(capitalise(sentence) for sentence in split_sentences(text))
+        return unmask_names(join_tokens(text), prompts)

@@ -1,0 +1,71 @@
+"""Replaces first names with the masks of the EtriCA paper, using the 1990 US census lists."""
+
+import functools
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import names as census
+
+MASKS = MALE, FEMALE, NEUTRAL = "[MALE]", "[FEMALE]", "[NEUTRAL]"
+MASK = re.compile(r"\[[A-Z]+\]")
+
+# A name is neutral when at least this share of its bearers are of the rarer sex.
+_NEUTRAL_SHARE = 1 / 60
+
+# In the census, but in stories nearly always something else.
+_NOT_NAMES = frozenset(
+    """In My An So See Man Many Long Son Soon Love Young Song Else Sun Winter Spring Lady Season
+    Hang Hung Star Miss Tiny Sang Sung Major Marry Numbers Carry Loan Ok King Queen Prince Princess
+    Golden Fairy Manual Marine Royal Merry Junior Santa Easter Valentine Sunday America Asia China
+    India Kenya Florida Maryland Nevada German Irish Paris Moon Bell""".split()
+)
+# Names that are also ordinary words, where a capital letter alone proves nothing.
+_ALSO_WORDS = frozenset("Will May April June August Summer Autumn".split())
+_BEFORE_DATE = re.compile(r"\b(?:in|of|last|next|this|until|since|every|the|mid|late|early) $", re.I)
+_AFTER_AUXILIARY = re.compile(r" (?:I|you|he|she|it|we|they|the|\d+\w*)\b")
+
+_CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b(?!['’]t\b| n't)")
+
+
+@functools.cache
+def _mask_of() -> dict[str, str]:
+    def shares(sex: str) -> dict[str, float]:
+        rows = Path(census.FILES[f"first:{sex}"]).read_text().splitlines()
+        return {row.split()[0].title(): float(row.split()[1]) for row in rows}
+
+    male, female = shares("male"), shares("female")
+    masks = {}
+    for name in (male.keys() | female.keys()) - _NOT_NAMES:
+        men, women = male.get(name, 0.0), female.get(name, 0.0)
+        if min(men, women) >= _NEUTRAL_SHARE * (men + women):
+            masks[name] = NEUTRAL
+        else:
+            masks[name] = MALE if men > women else FEMALE
+    return masks
+
+
+def _mask(match: re.Match[str]) -> str | None:
+    word, text = match[0], match.string
+    if word in _ALSO_WORDS and (
+        _BEFORE_DATE.search(text[: match.start()]) or _AFTER_AUXILIARY.match(text, match.end())
+    ):
+        return None
+    return _mask_of().get(word)
+
+
+def mask_names(text: str) -> str:
+    """Only capitalised words can be names, so text that is already masked passes unchanged."""
+    return _CAPITALISED.sub(lambda match: _mask(match) or match[0], text)
+
+
+def unmask_names(text: str, sources: Iterable[str]) -> str:
+    """Puts a name back wherever `sources` hold exactly one name with that mask."""
+    bearers: dict[str | None, set[str]] = {}
+    for source in sources:
+        for match in _CAPITALISED.finditer(source):
+            bearers.setdefault(_mask(match), set()).add(match[0])
+    for mask in MASKS:
+        if len(bearers.get(mask, ())) == 1:
+            text = text.replace(mask, *bearers[mask])
+    return text

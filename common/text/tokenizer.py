@@ -1,0 +1,86 @@
+"""Subword tokenizers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import tokenizers
+from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
+
+from common.errors import UserError
+
+# WordPiece splits every punctuation mark off and forgets where the spaces were.
+_WORDPIECE_JOINS = (
+    (r"(?<=\w) ' (?=(?:s|t|d|m|re|ve|ll|clock)\b)", "'"),
+    (r"(?<=s) '(?= )", "'"),
+    (r"(?<=\w) - (?=\w)", "-"),
+    (r"(?<=\d) ([.:]) (?=\d)", r"\1"),
+    (r"\$ (?=\d)", "$"),
+)
+
+
+class Tokenizer:
+    """BART's and RoBERTa's byte-level BPE, or BERT's WordPiece."""
+
+    def __init__(self, definition: str) -> None:
+        self._backend = tokenizers.Tokenizer.from_str(definition)
+        self._backend.no_padding()
+        self._backend.no_truncation()
+        self._backend.encode_special_tokens = True  # A "</s>" in a user's text stays text.
+        self._wordpiece = isinstance(self._backend.model, tokenizers.models.WordPiece)
+        marks = ("[CLS]", "[SEP]", "[PAD]") if self._wordpiece else ("<s>", "</s>", "<pad>")
+        self.start, self.end, self.pad = map(self.id_of, marks)
+
+    @classmethod
+    def from_folder(cls, folder: Path) -> "Tokenizer":
+        """Reads `tokenizer.json`, or the vocabulary files that older checkpoints have instead."""
+        if (folder / "tokenizer.json").is_file():
+            return cls((folder / "tokenizer.json").read_text(encoding="utf-8"))
+        if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
+            bpe = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
+            bpe.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>", "<mask>"])
+            return cls(bpe.to_str())
+        if (folder / "vocab.txt").is_file():
+            words = (folder / "vocab.txt").read_text(encoding="utf-8").split()
+            cased = any(word.isalpha() and word.istitle() for word in words)
+            return cls(BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=not cased).to_str())
+        raise UserError(f"{folder}: no tokenizer.json, vocab.json with merges.txt, or vocab.txt")
+
+    def __len__(self) -> int:
+        return self._backend.get_vocab_size()
+
+    def to_json(self) -> str:
+        return self._backend.to_str()
+
+    def with_special_tokens(self, tokens: Sequence[str]) -> "Tokenizer":
+        backend = tokenizers.Tokenizer.from_str(self.to_json())
+        backend.add_special_tokens(list(tokens))
+        return Tokenizer(backend.to_str())
+
+    def id_of(self, token: str) -> int:
+        found = self._backend.token_to_id(token)
+        if found is None:
+            raise UserError(f"the tokenizer has no {token} token")
+        return found
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of the text alone, without start and end marks."""
+        return self._backend.encode(text, add_special_tokens=False).ids
+
+    def encode_words(self, text: str) -> list[int]:
+        """As in mid-sentence, so that a word has the same ids wherever it stands."""
+        return self.encode(" " + text)
+
+    def enclose(self, ids: Iterable[int]) -> list[int]:
+        return [self.start, *ids, self.end]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """One line of text, without special tokens."""
+        known = [int(token) for token in ids]
+        if not self._wordpiece:
+            return " ".join(self._backend.decode(known).split())
+        pieces = [self._backend.id_to_token(token) for token in known]
+        text = " ".join(p for p in pieces if not re.fullmatch(r"\[\w+\]", p)).replace(" ##", "")
+        for pattern, replacement in _WORDPIECE_JOINS:
+            text = re.sub(pattern, replacement, text)
+        return text.removeprefix("##")

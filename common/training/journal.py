@@ -1,0 +1,94 @@
+"""What a stage reports: `metrics.jsonl`, TensorBoard events and a progress bar."""
+
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Self
+
+import jax
+from etils import epath
+from tensorboardX import SummaryWriter
+from tqdm.auto import tqdm
+
+from common.data.loader import Loaded
+from common.errors import require
+from common.training.step import Metrics
+
+
+class Journal:
+    """Steps are counted from 1 here: a line's `step` is the number of steps done."""
+
+    def __init__(
+        self, folder: epath.Path, stage: str, steps: range, done: int, log_every: int
+    ) -> None:
+        self._file, self._stage = folder / "metrics.jsonl", stage
+        self._last_step, self._log_every = steps.stop, log_every
+        self._forget_after(done)
+        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1)
+        self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
+        self._pending: tuple[int, Metrics, Loaded] | None = None
+        self._work: Counter[str] = Counter()
+        self._seconds, self._clock = 0.0, time.perf_counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._bar.close()
+        self._board.close()
+
+    def record_step(self, step: int, metrics: Metrics, loaded: Loaded) -> None:
+        """Reports the step before this one, so that the device is never kept waiting."""
+        self.flush()
+        self._pending = step, metrics, loaded
+
+    def flush(self) -> None:
+        if self._pending is None:
+            return
+        (step, on_device, loaded), self._pending = self._pending, None
+        metrics = {name: float(value) for name, value in jax.device_get(on_device).items()}
+        require(
+            all(map(math.isfinite, metrics.values())),
+            f"the loss or gradient is not finite at step {step}; lower train.learning_rate",
+        )
+        now = time.perf_counter()
+        self._seconds, self._clock = self._seconds + now - self._clock, now
+        stories = int((loaded.places >= 0).sum())
+        self._work.update(stories=stories, tokens=loaded.tokens, positions=loaded.positions)
+        rates = {
+            "stories_per_second": self._work["stories"] / self._seconds,
+            "tokens_per_second": self._work["tokens"] / self._seconds,
+            "padding": 1 - self._work["tokens"] / self._work["positions"],
+        }
+        self._bar.set_postfix_str(
+            f"loss {metrics['loss']:.3f}, {rates['tokens_per_second']:,.0f} tokens/s", refresh=False
+        )
+        self._bar.update()
+        if step % self._log_every == 0 or step == self._last_step:
+            self._write(step, {**metrics, **rates, "devices": jax.device_count()})
+            self._work, self._seconds = Counter(), 0.0
+
+    def record_validation(self, step: int, metrics: Mapping[str, float]) -> None:
+        require(
+            math.isfinite(metrics["loss"]),
+            f"the validation loss is not finite at step {step}; lower train.learning_rate",
+        )
+        self._write(step, {f"val_{name}": value for name, value in metrics.items()})
+        self._bar.set_description_str(f"{self._stage} (val_loss {metrics['loss']:.3f})")
+        self._clock = time.perf_counter()  # Validation is not training time.
+
+    def _write(self, step: int, values: Mapping[str, Any]) -> None:
+        with self._file.open("a") as file:
+            file.write(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
+        for name, value in values.items():
+            self._board.add_scalar(name, value, step)
+
+    def _forget_after(self, done: int) -> None:
+        """Steps after the checkpoint are about to run again. A cut-off line goes too."""
+        if self._file.exists():
+            lines = self._file.read_text().split("\n")[:-1]
+            draft = self._file.with_suffix(".unfinished")
+            draft.write_text("".join(f"{x}\n" for x in lines if json.loads(x)["step"] <= done))
+            draft.replace(self._file)

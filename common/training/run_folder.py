@@ -1,0 +1,76 @@
+"""The folder of a run, and the check that a command belongs to it."""
+
+import json
+import os
+from typing import Any
+
+from etils import epath
+from ml_collections import ConfigDict
+
+from common.config import flatten
+from common.errors import UserError, require
+from common.weights.export import is_exported
+
+FORMAT_VERSION = 1
+
+# These change neither the model nor what it learns. The data is compared by hash, not by path.
+_MAY_CHANGE = (
+    *("data.path", "data.conceptnet", "data.glove", "prepared.path", "parallel."),
+    *("train.log_every", "train.checkpoint_every", "train.accumulation", "train.shapes"),
+)
+
+
+class RunFolder:
+    def __init__(self, workdir: str | os.PathLike[str]) -> None:
+        remote = "://" in os.fspath(workdir)
+        # Orbax takes absolute paths only.
+        self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
+        self.model = self.path / "model"
+
+    @property
+    def finished(self) -> bool:
+        return is_exported(self.model)
+
+    def checkpoints(self, stage: str) -> epath.Path:
+        return self.path / "checkpoints" / stage
+
+    def claim(self, config: ConfigDict, data: dict[str, Any]) -> None:
+        """Records the settings of a new run, or checks them against those of an earlier one."""
+        record = {"format_version": FORMAT_VERSION, **config.to_dict(), "prepared": data}
+        file = self.path / "config.json"
+        if file.exists():
+            differences = _differences(self._earlier(file), json.loads(json.dumps(record)))
+            if not differences:
+                return
+            # A run that never reached a checkpoint has nothing to lose.
+            started = self.finished or any(self.path.glob("checkpoints/*/*"))
+            require(
+                not started,
+                f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
+                "Choose another --workdir.",
+            )
+        self.path.mkdir(parents=True, exist_ok=True)
+        draft = self.path / "config.json.unfinished"
+        draft.write_text(json.dumps(record, indent=1) + "\n")
+        draft.replace(file)
+
+    def _earlier(self, file: epath.Path) -> dict[str, Any]:
+        try:
+            earlier = json.loads(file.read_text())
+            version = earlier["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{file}: not the settings of a run; choose another --workdir") from None
+        require(
+            version == FORMAT_VERSION,
+            f"{file}: has format version {version}, but this release reads {FORMAT_VERSION}",
+        )
+        return earlier
+
+
+def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    before, after = flatten(earlier), flatten(now)
+    return [
+        f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
+        for key in sorted(before.keys() | after.keys())
+        if before.get(key) != after.get(key) and not key.startswith(_MAY_CHANGE)
+    ]

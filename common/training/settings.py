@@ -1,0 +1,36 @@
+"""The `train` section of a config."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from common.errors import require, require_positive
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    epochs: float
+    steps: int | None
+    batch_size: int
+    accumulation: int
+    learning_rate: float
+    warmup_steps: int
+    adam_epsilon: float
+    clip_norm: float
+    precision: str
+    stories_per_row: int
+    shapes: int
+    log_every: int
+    checkpoint_every: int
+
+    def __post_init__(self) -> None:
+        positive = vars(self).keys() - {"warmup_steps", "precision"}
+        require_positive("train.", self, *sorted(positive))
+        require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
+
+    def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:
+        """The steps of each stage, counted from 0 over the whole run. The last gets at least one."""
+        total = self.steps or math.ceil(self.epochs * stories / self.batch_size)
+        ends = [min(round(total * x), total - 1) for x in itertools.accumulate(shares[:-1])]
+        return [range(*bounds) for bounds in itertools.pairwise([0, *ends, total])]

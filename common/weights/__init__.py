@@ -1,0 +1,1 @@
+"""Pretrained checkpoints in, exported models out."""

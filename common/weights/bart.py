@@ -1,0 +1,104 @@
+"""Reads a BART checkpoint."""
+
+import numpy as np
+
+from common.errors import UserError, require, require_choice
+from common.nn.bart import Bart, BartConfig
+from common.nn.params import Params, initialise, parameter_shapes
+from common.nn.transformer import ACTIVATIONS, TransformerConfig
+from common.weights.checkpoint import Checkpoint
+from common.weights.convert import (
+    Row,
+    Tensors,
+    convert,
+    layer_rows,
+    module_rows,
+    pad_vocabulary,
+)
+
+_PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
+_ENCODER_LAYER = {
+    **{f"self_attention/{ours}": f"self_attn.{theirs}" for ours, theirs in _PROJECTIONS.items()},
+    "self_norm": "self_attn_layer_norm",
+    "mlp_in": "fc1",
+    "mlp_out": "fc2",
+    "mlp_norm": "final_layer_norm",
+}
+_DECODER_LAYER = {
+    **_ENCODER_LAYER,
+    **{f"cross_attention/{o}": f"encoder_attn.{t}" for o, t in _PROJECTIONS.items()},
+    "cross_norm": "encoder_attn_layer_norm",
+}
+# One matrix, which a checkpoint may store under any of these names.
+_TIED = (
+    "shared.weight",
+    "encoder.embed_tokens.weight",
+    "decoder.embed_tokens.weight",
+    "lm_head.weight",
+)
+_UNUSED = r"k_proj\.bias$|coder\.version$"
+
+
+def bart_config(checkpoint: Checkpoint) -> BartConfig:
+    given = checkpoint.json()
+    require_choice(f"{checkpoint.name}: model_type", given.get("model_type"), ["bart"])
+    activation = given.get("activation_function", "gelu")
+    require_choice(f"{checkpoint.name}: activation_function", activation, ACTIVATIONS)
+
+    def stack(side: str) -> TransformerConfig:
+        return TransformerConfig(
+            width=given["d_model"],
+            heads=given[f"{side}_attention_heads"],
+            mlp_width=given[f"{side}_ffn_dim"],
+            layers=given[f"{side}_layers"],
+            max_positions=given["max_position_embeddings"],
+            activation=activation,
+            embedding_scale=given["d_model"] ** 0.5 if given.get("scale_embedding") else 1.0,
+        )
+
+    try:
+        return BartConfig(given["vocab_size"], stack("encoder"), stack("decoder"))
+    except KeyError as key:
+        raise UserError(f"{checkpoint.name}: config.json has no {key}") from None
+
+
+def bart_params(checkpoint: Checkpoint) -> Params:
+    config = bart_config(checkpoint)
+    if checkpoint.is_random:
+        return initialise(Bart(config), seed=0)
+    return convert_bart(checkpoint.name, checkpoint.tensors(), config)
+
+
+def convert_bart(source: str, tensors: Tensors, config: BartConfig) -> Params:
+    tensors = {name.removeprefix("model."): tensor for name, tensor in tensors.items()}
+    tensors.setdefault("final_logits_bias", np.zeros(config.vocab_size, np.float32))
+    copies = [tensors.pop(name) for name in _TIED if name in tensors]
+    if copies:
+        tied = all(np.array_equal(copy, copies[0]) for copy in copies[1:])
+        require(tied, f"{source}: its input and output embeddings differ; they must be tied")
+        tensors["shared.weight"] = copies[0]
+    table: list[Row] = [
+        ("vocabulary/embedding", "shared.weight", pad_vocabulary),
+        ("vocabulary/bias", "final_logits_bias", lambda bias: pad_vocabulary(bias.ravel())),
+    ]
+    for side, stack, modules in (
+        ("encoder", config.encoder, _ENCODER_LAYER),
+        ("decoder", config.decoder, _DECODER_LAYER),
+    ):
+        # BART's first position is row 2 of its table.
+        table.append((f"{side}/positions", f"{side}.embed_positions.weight", lambda x: x[2:]))
+        table += module_rows(f"{side}/norm", f"{side}.layernorm_embedding")
+        table += layer_rows(side, f"{side}.layers", stack.layers, modules)
+    return convert(source, tensors, table, parameter_shapes(Bart(config)), _UNUSED)
+
+
+def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:
+    """Keeps the first `known` tokens, and gives each later one an embedding like theirs."""
+    embedding, bias = (params["vocabulary"][name][:known] for name in ("embedding", "bias"))
+    noise = np.random.default_rng(seed).standard_normal((size - known, embedding.shape[1]))
+    added = (embedding.mean(0) + noise * embedding.std(0)).astype(np.float32)
+    vocabulary = {
+        "embedding": pad_vocabulary(np.concatenate([embedding, added])),
+        "bias": pad_vocabulary(np.pad(bias, (0, size - known))),
+    }
+    return {**params, "vocabulary": vocabulary}

@@ -1,0 +1,89 @@
+"""Finds and reads a checkpoint in the Hugging Face layout."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that safetensors may hold)
+import numpy as np
+import safetensors.numpy
+
+from common import bundled
+from common.cache import fingerprint_files
+from common.errors import UserError, require
+from common.text.tokenizer import Tokenizer
+from common.weights.torch_file import read_torch_file
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_SMALL_FILES = (
+    *("config.json", "tokenizer.json", "vocab.json", "merges.txt", "vocab.txt"),
+    *("modules.json", "sentence_bert_config.json", "1_Pooling/config.json"),
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    folder: Path
+
+    @classmethod
+    def find(cls, name: str) -> "Checkpoint":
+        """`name` is a folder, a model on the hub, or a bundled architecture."""
+        folder = bundled.resolve(name)
+        if not folder.is_dir():
+            require(not name.startswith((".", "/", "~", "@")), f"{name}: no such folder")
+            folder = _download(name)
+        require((folder / "config.json").is_file(), f"{name}: has no config.json")
+        return cls(name, folder)
+
+    @property
+    def is_random(self) -> bool:
+        """The bundled architectures have no weights."""
+        return bundled.is_bundled(self.name)
+
+    def json(self, file: str = "config.json") -> Any:
+        try:
+            return json.loads((self.folder / file).read_text(encoding="utf-8"))
+        except ValueError as error:
+            raise UserError(f"{self.folder / file}: not valid JSON: {error}") from None
+
+    def tokenizer(self) -> Tokenizer:
+        tokenizer, size = Tokenizer.from_folder(self.folder), self.json().get("vocab_size", 0)
+        require(
+            len(tokenizer) <= size,
+            f"{self.name}: its tokenizer has ids up to {len(tokenizer) - 1}, "
+            f"past the model's vocabulary of {size}",
+        )
+        return tokenizer
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        safe, pickled = (self.folder / name for name in _WEIGHT_FILES)
+        if safe.is_file():
+            try:
+                return safetensors.numpy.load_file(safe)
+            except safetensors.SafetensorError as error:
+                raise UserError(f"{safe}: damaged: {error}") from None
+        require(pickled.is_file(), f"{self.name}: has neither {' nor '.join(_WEIGHT_FILES)}")
+        return read_torch_file(pickled)
+
+    def fingerprint(self) -> str:
+        files = (self.folder / name for name in (*_SMALL_FILES, *_WEIGHT_FILES))
+        return fingerprint_files(file for file in files if file.is_file())
+
+
+def _download(name: str) -> Path:
+    """Fetches the PyTorch pickle only where there are no safetensors."""
+    try:
+        for weights in _WEIGHT_FILES:
+            patterns = [*_SMALL_FILES, weights]
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+            if (folder / weights).is_file():
+                break
+    except Exception as error:  # The hub's errors have no common base, and vary by version.
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"{name} is not a folder, and could not be fetched from the model hub: {reason}"
+        ) from None
+    return folder

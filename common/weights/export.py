@@ -1,0 +1,97 @@
+"""The exported model folder: settings, weights and tokenizer, with nothing pickled."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+import safetensors.numpy
+from etils import epath
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from common.errors import UserError, require
+from common.nn.params import Params, parameter_shapes
+from common.text.tokenizer import Tokenizer
+
+FORMAT_VERSION = 1
+_SETTINGS, _WEIGHTS, _TOKENIZER = "model.json", "model.safetensors", "tokenizer.json"
+
+
+def is_exported(folder: epath.Path) -> bool:
+    return (folder / _SETTINGS).exists()
+
+
+def write_export(
+    folder: epath.Path,
+    kind: str,
+    settings: Mapping[str, Any],
+    params: Params,
+    tokenizer: Tokenizer,
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tensors = {path: np.ascontiguousarray(x) for path, x in flatten_dict(params, sep="/").items()}
+    (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
+    (folder / _TOKENIZER).write_text(tokenizer.to_json())
+    # The settings land last and whole, so a folder that has them is complete.
+    draft = folder / f"{_SETTINGS}.unfinished"
+    record = {"format_version": FORMAT_VERSION, "kind": kind, **settings}
+    draft.write_text(json.dumps(record, indent=1) + "\n")
+    draft.replace(folder / _SETTINGS)
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: epath.Path
+    settings: dict[str, Any]
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], kind: str) -> "Export":
+        """`path` is an exported model, or the run folder that holds one."""
+        folder = epath.Path(path).expanduser()
+        require(folder.exists(), f"{path}: no such folder")
+        if is_exported(folder / "model"):
+            folder /= "model"
+        require(
+            is_exported(folder),
+            f"{path}: holds no exported model; if it is an unfinished run, train again to finish",
+        )
+        with _reading(folder / _SETTINGS) as file:
+            settings = json.loads(file.read_text())
+            version, found = settings.pop("format_version"), settings.pop("kind")
+        require(
+            version == FORMAT_VERSION,
+            f"{folder}: has format version {version}, but this release reads {FORMAT_VERSION}; "
+            "upgrade storygen-jax",
+        )
+        require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
+        return cls(folder, settings)
+
+    def tokenizer(self, vocab_size: int) -> Tokenizer:
+        with _reading(self.folder / _TOKENIZER) as file:
+            tokenizer = Tokenizer(file.read_text())
+        require(
+            len(tokenizer) <= vocab_size,
+            f"{file}: has ids up to {len(tokenizer) - 1}, past the vocabulary of {vocab_size}",
+        )
+        return tokenizer
+
+    def params(self, model: nn.Module) -> Params:
+        with _reading(self.folder / _WEIGHTS) as file:
+            params = unflatten_dict(safetensors.numpy.load(file.read_bytes()), sep="/")
+        found, wanted = (jax.tree.map(np.shape, x) for x in (params, parameter_shapes(model)))
+        require(found == wanted, f"{file}: its tensors do not fit {_SETTINGS}")
+        return jax.device_put(params)
+
+
+@contextlib.contextmanager
+def _reading(file: epath.Path) -> Iterator[epath.Path]:
+    require(file.exists(), f"{file}: no such file")
+    try:
+        yield file
+    except Exception as error:  # `tokenizers` raises a bare Exception.
+        raise UserError(f"{file}: damaged: {error}") from None

@@ -1,0 +1,103 @@
+"""EtriCA on ROCStories, with the paper's settings."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        dict(
+            seed=42,
+            data=dict(
+                path=placeholder(str),  # A folder of splits or one file. Unset: download.
+                train_limit=placeholder(int),  # Use only the first stories of the split.
+                eval_limit=placeholder(int),  # The same, for validation during training.
+                form="masked",  # masked | lower | natural
+                sentence_encoder="sentence-transformers/all-MiniLM-L6-v2",
+            ),
+            model=dict(
+                pretrained="facebook/bart-base",  # A hub name or a folder.
+                dropout=0.1,
+                inputs="separate",  # separate | joined | context | events
+                fusion="attention",  # attention | none
+                fusion_scale=0.1,  # Beta, equation 5.
+                sentence_margin=0.1,  # Delta, equation 11.
+                sentence_weight=0.1,  # Lambda, equation 12.
+            ),
+            stages=dict(
+                bart_share=0.5,  # Of the steps, for plain BART, before two encoders take over.
+                inherit="all",  # What they start from that BART: all | event_encoder
+            ),
+            train=dict(
+                epochs=5.0,  # Over both stages.
+                steps=placeholder(int),  # If set, replaces epochs.
+                batch_size=64,  # Stories per step, over all devices.
+                accumulation=1,  # Computes a batch in this many parts, to save memory.
+                learning_rate=8e-5,  # Falls linearly to zero within each stage.
+                warmup_steps=0,
+                adam_epsilon=1e-8,
+                clip_norm=1.0,
+                precision="auto",  # auto | float32 | bfloat16
+                stories_per_row=4,
+                shapes=3,  # More shapes mean less padding and more compiling.
+                log_every=50,
+                checkpoint_every=500,  # Validates, then saves.
+            ),
+            parallel=dict(mode="jit"),  # jit | fsdp
+            decoding=dict(
+                do_sample=True,
+                top_p=0.9,
+                temperature=1.0,
+                num_beams=1,
+                length_penalty=1.0,
+                no_repeat_ngram_size=0,
+                max_new_tokens=100,
+            ),
+        )
+    )
+
+
+VARIANTS = {
+    # The ablations and the baseline of table 1.
+    "no_sen": {"model.sentence_weight": 0.0},
+    "no_cm": {"model.fusion": "none"},
+    "no_leading": {"model.inputs": "events"},
+    "no_events": {"model.inputs": "context"},
+    "bart": {"model.inputs": "joined", "model.sentence_weight": 0.0},
+    # Names, case and punctuation as written.
+    "natural": {"data.form": "natural"},
+    # Small random models: seconds, and no download.
+    "tiny": {
+        "data.path": "@sample",
+        "data.sentence_encoder": "@tiny-bert",
+        "model.pretrained": "@tiny-bart",
+        "train.steps": 20,
+        "train.batch_size": 8,
+        "train.learning_rate": 3e-3,
+        "train.shapes": 1,
+        "train.log_every": 1,
+        "train.checkpoint_every": 10,
+        "decoding.max_new_tokens": 48,
+    },
+    # Real weights on the bundled sample: minutes.
+    "demo": {
+        "data.path": "@sample",
+        "train.steps": 60,
+        "train.batch_size": 8,
+        "train.learning_rate": 1e-4,
+        "train.warmup_steps": 3,
+        "train.shapes": 1,
+        "train.log_every": 5,
+    },
+    # Real weights and data, for two cores.
+    "cpu": {
+        "data.train_limit": 4800,
+        "data.eval_limit": 128,
+        "train.epochs": 1.0,
+        "train.batch_size": 16,
+        "train.learning_rate": 1e-4,
+        "train.warmup_steps": 10,
+        "train.log_every": 10,
+        "train.checkpoint_every": 150,
+    },
+}

@@ -1,0 +1,76 @@
+"""From a story's text to the model's token ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from common.data.examples import Example, token_ids
+from common.errors import require
+from common.nn.decoding import SpecialTokens
+from common.text.forms import TextForm
+from common.text.names import MASKS
+from common.text.story import Story
+from common.text.tokenizer import Tokenizer
+
+ADDED_TOKENS = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR = (
+    "[EVENT_s]",
+    "[EVENT_sep]",
+    "[EVENT_e]",
+    "<sen>",
+)
+
+
+@dataclass(frozen=True)
+class Codec:
+    """The three sequences of a story:
+
+    context  <s> first sentence </s>
+    events   <s> [EVENT_s] event [EVENT_sep] event [EVENT_e] </s>
+    target   </s> <s> sentence <sen> sentence <sen> </s>
+    """
+
+    tokenizer: Tokenizer
+    form: TextForm
+    max_tokens: int
+
+    @property
+    def special(self) -> SpecialTokens:
+        tokenizer, separator = self.tokenizer, self.tokenizer.id_of(SEPARATOR)
+        masks = MASKS if self.form.name == "masked" else ()
+        inside_masks = {piece for mask in masks for piece in tokenizer.encode_words(mask)[1:]}
+        return SpecialTokens(
+            prefix=(tokenizer.end, tokenizer.start),
+            end=tokenizer.end,
+            pad=tokenizer.pad,
+            separator=separator,
+            repeatable=(separator, *sorted(inside_masks)),
+        )
+
+    def encode(self, story: Story, plan: Sequence[str]) -> Example:
+        """A story of one sentence gives an example to generate from."""
+        require(plan, f"{story.origin}: has no events, and no later sentences to take them from")
+        require(all(map(str.strip, plan)), f"{story.origin}: one of the events is empty")
+        tokenizer, (first, *rest) = self.tokenizer, story.sentences
+        events = [tokenizer.id_of(PLAN_START)]
+        for event in plan:
+            events += [*self._words(event), tokenizer.id_of(PLAN_NEXT)]
+        events[-1] = tokenizer.id_of(PLAN_END)
+        context, events = tokenizer.enclose(self._words(first)), tokenizer.enclose(events)
+        target = [x for sentence in rest for x in (*self._words(sentence), tokenizer.id_of(SEPARATOR))]
+        # The first stage reads the context and the events as one sequence.
+        source = token_ids(context + events, self.max_tokens, story.origin)
+        return {
+            "context": source[: len(context)],
+            "events": source[len(context) :],
+            "target": token_ids(
+                [tokenizer.end, *tokenizer.enclose(target)], self.max_tokens, story.origin
+            ),
+            "similarities": np.zeros(0, np.float32),
+        }
+
+    def reference(self, story: Story) -> str:
+        return " ".join(map(self.form.to_corpus, story.sentences[1:]))
+
+    def _words(self, text: str) -> list[int]:
+        return self.tokenizer.encode_words(self.form.to_corpus(text))

@@ -1,0 +1,26 @@
+"""Prints each story's sentences and events, as one line of JSON.
+
+python -m etrica_jax.events --input stories.csv
+"""
+
+import json
+from pathlib import Path
+
+from common import cli
+from common.text.readers import read_stories
+from etrica_jax.extraction import extract_events
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    parser.add_argument("--input", required=True, type=Path, metavar="FILE")
+    stories = read_stories(parser.parse_args(argv).input)
+    extracted = extract_events([story.sentences for story in stories])
+    for story, events in zip(stories, extracted, strict=True):
+        if story.plan:
+            events = (events[0], *story.plan)
+        print(json.dumps({"sentences": story.sentences, "events": events}, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    cli.run(main)

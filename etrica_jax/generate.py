@@ -1,0 +1,42 @@
+"""Writes the rest of a story from its first sentence and a plan of events.
+
+python -m etrica_jax.generate --model runs/roc \\
+    --context "Tom lost his dog." --events "missed dog | heard bark | opened door | was happy"
+"""
+
+from pathlib import Path
+
+from common import cli
+from common.errors import require
+from common.text.readers import read_stories
+from etrica_jax.extraction import plans_of
+from etrica_jax.flags import add_writing_flags, writing_options
+from etrica_jax.writer import StoryWriter
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    add = parser.add_argument
+    add("--model", required=True, metavar="DIR", help="a run folder or an exported model")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--context", metavar="TEXT", help="the first sentence")
+    source.add_argument("--input", type=Path, metavar="FILE", help="stories; one line is written for each")
+    add("--events", metavar='"A | B"', help="for --context: one event for each sentence to write")
+    add("--output", type=cli.output_path, metavar="FILE", help="default: standard output")
+    add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
+    add_writing_flags(parser)
+    args = parser.parse_args(argv)
+
+    options = {**writing_options(args), "raw": args.raw}
+    if args.input:
+        require(args.events is None, "--events goes with --context; a file holds its own events")
+        stories = read_stories(args.input)
+        lines = StoryWriter.load(args.model).write(stories, plans_of(stories), **options)
+    else:
+        require(args.events, '--context needs --events, such as "missed dog | heard bark"')
+        lines = [StoryWriter.load(args.model).generate(args.context, args.events, **options)]
+    cli.write_lines(lines, args.output)
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,100 @@
+"""EtriCA's network. Equation numbers are the paper's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from common.errors import require, require_choice
+from common.nn.attention import NORMAL, Attention
+from common.nn.bart import BartConfig
+from common.nn.seq2seq import Seq2Seq
+from common.nn.sequences import Encoded, Tokens, concatenate, same_story
+from common.nn.transformer import Decoder, Encoder
+from common.nn.vocabulary import Vocabulary
+
+# For each `model.inputs`: the model's input streams, and the features joined to make each.
+STREAMS = {
+    "separate": {"source": ("context",), "events": ("events",)},
+    "joined": {"source": ("context", "events")},
+    "context": {"source": ("context",)},
+    "events": {"source": ("events",)},
+}
+
+
+@dataclass(frozen=True)
+class EtricaConfig:
+    bart: BartConfig
+    inputs: str
+    fusion: str
+    fusion_scale: float
+    sentence_margin: float
+    sentence_weight: float
+
+    def __post_init__(self) -> None:
+        require_choice("model.inputs", self.inputs, STREAMS)
+        require_choice("model.fusion", self.fusion, ("attention", "none"))
+        require(self.sentence_weight >= 0, "model.sentence_weight must not be negative")
+
+
+class Fusion(nn.Module):
+    """The contextualising module: events attend to the context."""
+
+    heads: int
+    scale: float
+    dropout: float = 0.0
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, events: Encoded, context: Encoded) -> Encoded:
+        width = events.states.shape[-1]
+        attend = Attention(width, self.heads, self.dropout, self.dtype, False, name="attention")
+        mask = same_story(events.segments, context.segments)
+        attended = attend(events.states, attend.project(context.states), mask)  # Equations 2 to 4.
+        return Encoded(events.states + self.scale * attended, events.segments)  # Equation 5.
+
+
+class SentenceSimilarity(nn.Module):
+    """Predicts how alike two sentences are, from the decoder's states at their separators."""
+
+    @nn.compact
+    def __call__(self, states: Float[Array, "*rows n width"]) -> Float[Array, "*rows n n"]:
+        width = states.shape[-1]
+        # The paper's W is `kernel / width`. Unscaled, a few Adam steps saturate the sigmoid.
+        w = self.param("kernel", NORMAL, (width, width)) / width
+        u = states @ w @ states.swapaxes(-1, -2)  # Equation 15.
+        return jax.nn.sigmoid(u + u.swapaxes(-1, -2))  # Equation 16.
+
+
+class Etrica(Seq2Seq):
+    """With one input stream and no sentence loss, this is BART."""
+
+    config: EtricaConfig
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        bart, encoder = self.config.bart, self.config.bart.encoder
+        self.vocabulary = Vocabulary(bart.vocab_size, bart.decoder.width, self.dtype)
+        self.encoder = Encoder(encoder, self.dtype)
+        self.event_encoder = Encoder(encoder, self.dtype)
+        self.fusion = Fusion(encoder.heads, self.config.fusion_scale, encoder.dropout, self.dtype)
+        self.decoder = Decoder(bart.decoder, self.dtype)
+        self.similarity = SentenceSimilarity()
+
+    def encode(self, inputs: dict[str, Tokens]) -> Encoded:
+        source = self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])
+        if self.config.inputs != "separate":
+            return source
+        events = self.event_encoder(self.vocabulary(inputs["events"].ids), inputs["events"])
+        if self.config.fusion == "attention":
+            events = self.fusion(events, source)
+        return concatenate(source, events)  # Equation 6.
+
+    def trace(self) -> None:
+        tokens = Tokens.placeholder()
+        self(dict.fromkeys(STREAMS[self.config.inputs], tokens), tokens)
+        if self.config.sentence_weight:
+            self.similarity(self.vocabulary(tokens.ids))

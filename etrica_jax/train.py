@@ -1,0 +1,68 @@
+"""Trains EtriCA and exports it. Run it again to resume.
+
+python -m etrica_jax.train --config configs/roc.py:no_cm --config.data.path=stories.csv
+
+Variants: no_sen, no_cm, no_leading, no_events, bart; natural; tiny, demo, cpu.
+"""
+
+import json
+import logging
+import math
+import os
+
+from ml_collections import ConfigDict
+
+from common import cli
+from common.config import default_workdir
+from common.nn.decoding import Decoding
+from common.runtime import compute_dtype
+from common.text.forms import TextForm
+from common.training.loop import Trainer
+from common.training.run_folder import RunFolder
+from common.training.settings import TrainSettings
+from common.training.sharding import Placement
+from common.weights.bart import bart_config
+from common.weights.checkpoint import Checkpoint
+from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.prepare import make_codec, prepare
+from etrica_jax.stages import plan_stages
+from etrica_jax.task import EtricaTask
+from etrica_jax.writer import StoryWriter
+
+log = logging.getLogger("storygen")
+
+
+def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
+    """Prepares the data, runs what is left of every stage, and returns the model's folder."""
+    settings, placement = TrainSettings(**config.train), Placement(config.parallel.mode)
+    decoding, run = Decoding(**config.decoding), RunFolder(workdir)
+    prepared = prepare(config)
+    splits = prepared.split("train"), prepared.split("val")
+
+    options = config.model.to_dict()
+    checkpoint, dropout = Checkpoint.find(options.pop("pretrained")), options.pop("dropout")
+    casing = json.loads((prepared.folder / "casing.json").read_text())
+    codec = make_codec(checkpoint, TextForm(config.data.form, casing))
+    bart = bart_config(checkpoint).adapted(len(codec.tokenizer), dropout)
+    model = Etrica(EtricaConfig(bart, **options), compute_dtype(settings.precision))
+    max_sentences = max(math.isqrt(split.lengths["similarities"].max()) for split in splits)
+    stages = plan_stages(config, EtricaTask(model, codec.special, max_sentences), checkpoint)
+
+    run.claim(config, prepared.record)
+    if run.finished:
+        log.info("This run has already finished")
+    else:
+        params = Trainer(run, *splits, settings, placement, config.seed).fit(stages)
+        StoryWriter(model, params, codec, decoding, prepared.record).save(run.model)
+    return str(run.model)
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
+    args, config = cli.parse_with_config(parser, argv)
+    print(train(config, args.workdir or default_workdir(args.config)))
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,97 @@
+"""A trained EtriCA, with all that it needs to turn text into text."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from etils import epath
+
+from common.errors import require
+from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.nn.decoding import Decoding
+from common.nn.params import Params
+from common.records import from_dict
+from common.runtime import compute_dtype, use_compilation_cache
+from common.text.forms import TextForm
+from common.text.story import Story
+from common.weights.export import Export, write_export
+from etrica_jax.codec import Codec
+from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.task import EtricaTask
+
+
+@dataclass(frozen=True, repr=False)
+class StoryWriter:
+    model: Etrica
+    params: Params
+    codec: Codec
+    decoding: Decoding
+    data: dict[str, Any]
+    """The stories that it was trained on, by path and by hash."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "StoryWriter":
+        use_compilation_cache()
+        export = Export.open(path, "etrica")
+        settings = export.settings
+        model = Etrica(from_dict(EtricaConfig, settings["model"]), compute_dtype())
+        bart = model.config.bart
+        tokenizer = export.tokenizer(bart.vocab_size)
+        codec = Codec(tokenizer, TextForm(**settings["text"]), bart.decoder.max_positions)
+        decoding = Decoding(**settings["decoding"])
+        return cls(model, export.params(model), codec, decoding, settings["data"])
+
+    def save(self, folder: epath.Path) -> None:
+        settings = {
+            "model": asdict(self.model.config),
+            "decoding": asdict(self.decoding),
+            "data": self.data,
+            "text": asdict(self.codec.form),
+        }
+        write_export(folder, "etrica", settings, self.params, self.codec.tokenizer)
+
+    @property
+    def task(self) -> EtricaTask:
+        return EtricaTask(self.model, self.codec.special)
+
+    def generate(self, context: str, events: str | Sequence[str], **options: Any) -> str:
+        """The story that follows `context`. `events` is a list, or a string like "a | b".
+
+        The options are `raw`, `seed`, `one_sentence_per_event`, and the decoding settings.
+        """
+        require(context.strip(), "the context is empty")
+        plan = events.split("|") if isinstance(events, str) else events
+        story = Story((" ".join(context.split()),), "the input")
+        return self.write([story], [[event.strip() for event in plan]], **options)[0]
+
+    def write(
+        self,
+        stories: Sequence[Story],
+        plans: Sequence[Sequence[str]],
+        *,
+        raw: bool = False,
+        seed: int = 0,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        one_sentence_per_event: bool = False,
+        **decoding: Any,
+    ) -> list[str]:
+        """Continues each story's first sentence: in ordinary text, or `raw` in the corpus' form."""
+        openings = [Story(story.sentences[:1], story.origin) for story in stories]
+        tokens = generate_tokens(
+            self.task,
+            self.params,
+            [self.codec.encode(*pair) for pair in zip(openings, plans, strict=True)],
+            self.decoding.override(**decoding),
+            self.codec.special,
+            seed,
+            batch_size,
+            [len(plan) for plan in plans] if one_sentence_per_event else None,
+        )
+        texts = [self.codec.tokenizer.decode(row) for row in tokens]
+        if raw:
+            return texts
+        return [
+            self.codec.form.to_ordinary(text, [*opening.sentences, *plan])
+            for text, opening, plan in zip(texts, openings, plans, strict=True)
+        ]
