@@ -16,7 +16,7 @@ _SHIPPED = (_PACKAGE, _PACKAGE.parent)
 
 
 def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """The file's settings, then each variant's from left to right, then `overrides`."""
+    """The file's settings, then the variants' in the order the file has them, then `overrides`."""
     path, variants = _split(spec)
     module = runpy.run_path(str(_find(path)))
     require("get_config" in module, f"{path} is not a config: it has no get_config()")
@@ -25,7 +25,9 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     known = module.get("VARIANTS", {})
     for variant in variants:
         require(variant in known, f"{path} has no variant {variant!r}; it has {', '.join(known)}")
-        _update(config, known[variant], optional)
+    for variant, values in known.items():
+        if variant in variants:
+            _update(config, values, optional)
     _update(config, overrides or {}, optional)
     return config
 

@@ -57,7 +57,9 @@ class Codec:
             events += [*self._words(event), tokenizer.id_of(PLAN_NEXT)]
         events[-1] = tokenizer.id_of(PLAN_END)
         context, events = tokenizer.enclose(self._words(first)), tokenizer.enclose(events)
-        target = [x for sentence in rest for x in (*self._words(sentence), tokenizer.id_of(SEPARATOR))]
+        target = [
+            x for sentence in rest for x in (*self._words(sentence), tokenizer.id_of(SEPARATOR))
+        ]
         # The first stage reads the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
         return {

@@ -12,8 +12,9 @@ from typing import Any
 from common import cli
 from common.data.corpus import Corpus
 from common.data.roc import etrica_split
-from common.inference.evaluation import evaluate_parser, likelihood, report
+from common.inference.evaluation import evaluate_parser, report
 from common.inference.generation import DEFAULT_BATCH_SIZE
+from common.inference.likelihood import likelihood
 from common.scoring.score import score
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
@@ -57,7 +58,8 @@ def main(argv: cli.Arguments = None) -> None:
     args = parser.parse_args(argv)
     options = {"data": args.data, "save_predictions": args.save_predictions}
     report(
-        args, lambda: evaluate(args.model, args.split, args.limit, **options, **writing_options(args))
+        args,
+        lambda: evaluate(args.model, args.split, args.limit, **options, **writing_options(args)),
     )
 
 

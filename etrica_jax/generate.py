@@ -4,10 +4,9 @@ python -m etrica_jax.generate --model runs/roc \\
     --context "Tom lost his dog." --events "missed dog | heard bark | opened door | was happy"
 """
 
-from pathlib import Path
-
 from common import cli
 from common.errors import require
+from common.inference.flags import generate_parser
 from common.text.readers import read_stories
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
@@ -15,15 +14,8 @@ from etrica_jax.writer import StoryWriter
 
 
 def main(argv: cli.Arguments = None) -> None:
-    parser = cli.make_parser(__doc__)
-    add = parser.add_argument
-    add("--model", required=True, metavar="DIR", help="a run folder or an exported model")
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--context", metavar="TEXT", help="the first sentence")
-    source.add_argument("--input", type=Path, metavar="FILE", help="stories; one line is written for each")
-    add("--events", metavar='"A | B"', help="for --context: one event for each sentence to write")
-    add("--output", type=cli.output_path, metavar="FILE", help="default: standard output")
-    add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
+    parser = generate_parser(__doc__, context="the first sentence")
+    parser.add_argument("--events", metavar='"A | B"', help="for --context: one for each sentence")
     add_writing_flags(parser)
     args = parser.parse_args(argv)
 

@@ -69,7 +69,11 @@ class EtricaTask:
         }
         prefix_length = len(self.special.prefix)
         target = pack_target(joined("target"), widths["target"], vocab_size, prefix_length)
-        return {"inputs": inputs, "target": target, "sentences": self._sentences(rows, slots, target)}
+        return {
+            "inputs": inputs,
+            "target": target,
+            "sentences": self._sentences(rows, slots, target),
+        }
 
     def terms(self, params: Params, batch: Batch, dropout_key: PRNGKeyArray | None) -> Terms:
         rngs = {} if dropout_key is None else {"dropout": dropout_key}
@@ -87,7 +91,9 @@ class EtricaTask:
             terms["sentence"] = sentence_loss(predicted, sentences, model.config.sentence_margin)
         return terms
 
-    def _sentences(self, rows: Sequence[Sequence[Example]], slots: int, target: Target) -> Sentences:
+    def _sentences(
+        self, rows: Sequence[Sequence[Example]], slots: int, target: Target
+    ) -> Sentences:
         shape = len(rows), slots, self.max_sentences
         separators, real = np.zeros(shape, np.int32), np.zeros(shape, bool)
         similarities = np.zeros((*shape, self.max_sentences), np.float32)

@@ -5,7 +5,6 @@ python -m etrica_jax.train --config configs/roc.py:no_cm --config.data.path=stor
 Variants: no_sen, no_cm, no_leading, no_events, bart; natural; tiny, demo, cpu.
 """
 
-import json
 import logging
 import math
 import os
@@ -13,7 +12,6 @@ import os
 from ml_collections import ConfigDict
 
 from common import cli
-from common.config import default_workdir
 from common.nn.decoding import Decoding
 from common.runtime import compute_dtype
 from common.text.forms import TextForm
@@ -41,8 +39,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
 
     options = config.model.to_dict()
     checkpoint, dropout = Checkpoint.find(options.pop("pretrained")), options.pop("dropout")
-    casing = json.loads((prepared.folder / "casing.json").read_text())
-    codec = make_codec(checkpoint, TextForm(config.data.form, casing))
+    codec = make_codec(checkpoint, TextForm(config.data.form, prepared.casing))
     bart = bart_config(checkpoint).adapted(len(codec.tokenizer), dropout)
     model = Etrica(EtricaConfig(bart, **options), compute_dtype(settings.precision))
     max_sentences = max(math.isqrt(split.lengths["similarities"].max()) for split in splits)
@@ -58,10 +55,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
 
 
 def main(argv: cli.Arguments = None) -> None:
-    parser = cli.make_parser(__doc__)
-    parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
-    args, config = cli.parse_with_config(parser, argv)
-    print(train(config, args.workdir or default_workdir(args.config)))
+    print(train(*cli.parse_training(__doc__, argv)))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ from common.errors import require
 from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.records import from_dict
 from common.runtime import compute_dtype, use_compilation_cache
 from common.text.forms import TextForm
 from common.text.story import Story
@@ -34,13 +33,12 @@ class StoryWriter:
     def load(cls, path: str | os.PathLike[str]) -> "StoryWriter":
         use_compilation_cache()
         export = Export.open(path, "etrica")
-        settings = export.settings
-        model = Etrica(from_dict(EtricaConfig, settings["model"]), compute_dtype())
+        model = Etrica(export.setting("model", EtricaConfig), compute_dtype())
         bart = model.config.bart
         tokenizer = export.tokenizer(bart.vocab_size)
-        codec = Codec(tokenizer, TextForm(**settings["text"]), bart.decoder.max_positions)
-        decoding = Decoding(**settings["decoding"])
-        return cls(model, export.params(model), codec, decoding, settings["data"])
+        codec = Codec(tokenizer, export.setting("text", TextForm), bart.decoder.max_positions)
+        decoding = export.setting("decoding", Decoding)
+        return cls(model, export.params(model), codec, decoding, export.settings["data"])
 
     def save(self, folder: epath.Path) -> None:
         settings = {

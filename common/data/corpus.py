@@ -1,6 +1,5 @@
 """The stories that a config names, and the record of them that a model keeps."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from common.errors import require
 from common.text.splits import read_split
 from common.text.story import Story
 
-log = logging.getLogger("storygen")
+Splits = dict[str, list[Story]]
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,13 @@ class Corpus:
         location = self.download() if self.path is None else bundled.resolve(self.path)
         stories = read_split(location, split)[:limit]
         for story in stories:
-            require(len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more")
+            require(
+                len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more"
+            )
         return stories
+
+    def training_splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
+        return {"train": self.read("train", train_limit), "val": self.read("val", eval_limit)}
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
         path = self.path

@@ -2,7 +2,9 @@
 
 import contextlib
 import io
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,13 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
+from common.cache import cached_folder
+from common.data.corpus import Splits
 from common.data.examples import Example, Split
+from common.text.forms import learn_casing
+from common.text.parser import parser_version
+
+log = logging.getLogger("storygen")
 
 
 class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):
@@ -36,7 +44,7 @@ class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):
         yield from enumerate(self._splits[split])
 
 
-def write_examples(folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
+def _write_examples(folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
     # TFDS announces a download on standard output, which is for results.
     tfds.disable_progress_bar()
     with contextlib.redirect_stdout(io.StringIO()):
@@ -53,6 +61,32 @@ class Prepared:
     folder: Path
     record: dict[str, Any]
     """Which stories these are, by path and by hash."""
+
+    @classmethod
+    def cached(
+        cls,
+        kind: str,
+        splits: Splits,
+        record: dict[str, Any],
+        key: object,
+        build: Callable[[Path], Mapping[str, Sequence[Example]]],
+    ) -> "Prepared":
+        """`key` holds all but the stories that the examples depend on.
+
+        `build` returns each split's examples, and may leave other files in the folder.
+        """
+
+        def fill(folder: Path) -> None:
+            log.info("Preparing %d train and %d val stories", *map(len, splits.values()))
+            _write_examples(folder, build(folder))
+            casing = learn_casing(s for story in splits["train"] for s in story.sentences)
+            (folder / "casing.json").write_text(json.dumps(casing))
+
+        return cls(cached_folder(kind, [record["sha256"], parser_version(), key], fill), record)
+
+    @property
+    def casing(self) -> dict[str, str]:
+        return json.loads((self.folder / "casing.json").read_text())
 
     def split(self, name: str) -> Split:
         builder = tfds.builder_from_directory(self.folder / Stories.name / str(Stories.VERSION))

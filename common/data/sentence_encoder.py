@@ -2,22 +2,24 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import jax
 import numpy as np
+from etils import epath
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
 from common.data.examples import pack_tokens
 from common.data.loader import batches_of
 from common.errors import require
-from common.nn.bert import SentenceBert
+from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
 from common.nn.sequences import Tokens
 from common.text.tokenizer import Tokenizer
 from common.weights.bert import sentence_bert_config, sentence_bert_params
 from common.weights.checkpoint import Checkpoint
+from common.weights.export import Export, write_export
 
 _TOKENS_PER_BATCH = 1024
 # Few widths, as each is compiled. Longer texts go up by doubling.
@@ -40,6 +42,16 @@ class SentenceEncoder:
         model = SentenceBert(sentence_bert_config(checkpoint))
         return cls(model, jax.device_put(sentence_bert_params(checkpoint)), checkpoint.tokenizer())
 
+    @classmethod
+    def load(cls, folder: epath.Path) -> "SentenceEncoder":
+        export = Export.open(folder, "sentence-encoder")
+        model = SentenceBert(export.setting("model", SentenceBertConfig))
+        return cls(model, export.params(model), export.tokenizer(model.config.vocab_size))
+
+    def save(self, folder: epath.Path) -> None:
+        settings = {"model": asdict(self.model.config)}
+        write_export(folder, "sentence-encoder", settings, self.params, self.tokenizer)
+
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         config = self.model.config
         ids = [np.array(self.tokenizer.enclose(self.tokenizer.encode(text))) for text in texts]
@@ -57,6 +69,8 @@ class SentenceEncoder:
                 for batch in batches_of(np.flatnonzero(widths == width), size):
                     rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
                     tokens = pack_tokens(rows, width, config.vocab_size)
-                    vectors[batch] = np.asarray(_embed(self.model, self.params, tokens))[: len(batch)]
+                    vectors[batch] = np.asarray(_embed(self.model, self.params, tokens))[
+                        : len(batch)
+                    ]
                     progress.update(len(batch))
         return vectors

@@ -2,36 +2,14 @@
 
 import argparse
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from common.cli import make_parser, output_path, positive_int, write_lines
-from common.data.examples import Example, Split
-from common.data.loader import Loader, batches_of
-from common.data.packing import Grid
 from common.errors import require
-from common.nn.params import Params
 from common.scoring.score import score_files
 from common.text.splits import SPLITS
-from common.training.task import Task
-from common.training.validation import validate
-
-_STORIES_PER_ROW = 4
-
-
-def one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Loader:
-    size = min(batch_size, len(examples))
-    batches = batches_of(np.arange(len(examples)), size)
-    return Loader(Split.of(examples), task, batches, Grid.holding(size, _STORIES_PER_ROW))
-
-
-def likelihood(
-    task: Task, params: Params, examples: Sequence[Example], batch_size: int
-) -> dict[str, float]:
-    return validate(task, params, one_pass(task, examples, batch_size))
 
 
 def evaluate_parser(description: str | None) -> argparse.ArgumentParser:

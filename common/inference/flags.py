@@ -2,12 +2,25 @@
 
 import argparse
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
-from common.cli import positive_int
+from common.cli import make_parser, output_path, positive_int
 from common.errors import UserError
 from common.inference.generation import DEFAULT_BATCH_SIZE
 from common.nn.decoding import Decoding
+
+
+def generate_parser(description: str | None, context: str) -> argparse.ArgumentParser:
+    parser = make_parser(description)
+    add = parser.add_argument
+    add("--model", required=True, metavar="DIR", help="a run folder or an exported model")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--context", metavar="TEXT", help=context)
+    source.add_argument("--input", type=Path, metavar="FILE", help="stories; each gets one line")
+    add("--output", type=output_path, metavar="FILE", help="default: standard output")
+    add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
+    return parser
 
 
 def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:

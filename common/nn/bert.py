@@ -1,13 +1,14 @@
-"""BERT and RoBERTa as sentence encoders."""
+"""BERT and RoBERTa as sentence encoders, and the head that lets BERT predict words."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from common.nn.sequences import Tokens
-from common.nn.transformer import Encoder, TransformerConfig
+from common.nn.transformer import ACTIVATIONS, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
 
 
@@ -42,3 +43,17 @@ class SentenceBert(nn.Module):
 
     def trace(self) -> None:
         self(Tokens.placeholder())
+
+
+class WordHead(nn.Module):
+    """What BERT puts between its last layer and the vocabulary."""
+
+    config: TransformerConfig
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, states: States) -> States:
+        config = self.config
+        hidden = nn.Dense(config.width, dtype=self.dtype, name="dense")(states)
+        norm = nn.LayerNorm(config.norm_epsilon, self.dtype, name="norm")
+        return norm(ACTIVATIONS[config.activation](hidden))

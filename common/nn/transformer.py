@@ -38,9 +38,13 @@ class TransformerConfig:
     norm_epsilon: float = 1e-5
     embedding_scale: float = 1.0
     dropout: float = 0.0
+    drop_activations: bool = True
+    """BART has dropout inside its feed-forward block too; BERT does not."""
 
     def __post_init__(self) -> None:
-        require(0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1")
+        require(
+            0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
+        )
 
 
 def layer_norm(config: TransformerConfig, dtype: Any) -> nn.LayerNorm:
@@ -74,7 +78,9 @@ class Layer(nn.Module):
         x = self.self_norm(x + self.drop(self.self_attention(x, own, own_mask)))
         if memory is not None and memory_mask is not None:
             x = self.cross_norm(x + self.drop(self.cross_attention(x, memory, memory_mask)))
-        hidden = self.drop(ACTIVATIONS[self.config.activation](self.mlp_in(x)))
+        hidden = ACTIVATIONS[self.config.activation](self.mlp_in(x))
+        if self.config.drop_activations:
+            hidden = self.drop(hidden)
         return self.mlp_norm(x + self.drop(self.mlp_out(hidden)))
 
 

@@ -15,14 +15,17 @@ _NEUTRAL_SHARE = 1 / 60
 
 # In the census, but in stories nearly always something else.
 _NOT_NAMES = frozenset(
-    """In My An So See Man Many Long Son Soon Love Young Song Else Sun Winter Spring Lady Season
-    Hang Hung Star Miss Tiny Sang Sung Major Marry Numbers Carry Loan Ok King Queen Prince Princess
-    Golden Fairy Manual Marine Royal Merry Junior Santa Easter Valentine Sunday America Asia China
-    India Kenya Florida Maryland Nevada German Irish Paris Moon Bell""".split()
+    """In My An So See Man Many Long Son Soon Love Young Song Else Sun Winter Spring Lady
+    Season Hang Hung Star Miss Tiny Sang Sung Major Marry Numbers Carry Loan Ok King Queen
+    Prince Princess Golden Fairy Manual Marine Royal Merry Junior Santa Easter Valentine
+    Sunday America Asia China India Kenya Florida Maryland Nevada German Irish Paris Moon
+    Bell""".split()
 )
 # Names that are also ordinary words, where a capital letter alone proves nothing.
-_ALSO_WORDS = frozenset("Will May April June August Summer Autumn".split())
-_BEFORE_DATE = re.compile(r"\b(?:in|of|last|next|this|until|since|every|the|mid|late|early) $", re.I)
+_ALSO_WORDS = frozenset(["Will", "May", "April", "June", "August", "Summer", "Autumn"])
+_BEFORE_DATE = re.compile(
+    r"\b(?:in|of|last|next|this|until|since|every|the|mid|late|early) $", re.I
+)
 _AFTER_AUXILIARY = re.compile(r" (?:I|you|he|she|it|we|they|the|\d+\w*)\b")
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b(?!['’]t\b| n't)")

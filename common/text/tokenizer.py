@@ -43,7 +43,9 @@ class Tokenizer:
         if (folder / "vocab.txt").is_file():
             words = (folder / "vocab.txt").read_text(encoding="utf-8").split()
             cased = any(word.isalpha() and word.istitle() for word in words)
-            return cls(BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=not cased).to_str())
+            return cls(
+                BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=not cased).to_str()
+            )
         raise UserError(f"{folder}: no tokenizer.json, vocab.json with merges.txt, or vocab.txt")
 
     def __len__(self) -> int:

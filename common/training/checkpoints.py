@@ -38,8 +38,9 @@ class Checkpoints:
     def save(self, step: int, state: State, val_loss: float) -> None:
         """Returns once the state is copied; the files are written in the background."""
         # Without `force`, Orbax skips a save while the one before is still being written.
+        # It also adds the metrics to the dictionary that it is given, hence the copy.
         self._checkpointer.save_checkpointables_async(
-            step, state, force=True, metrics={"val_loss": val_loss}
+            step, dict(state), force=True, metrics={"val_loss": val_loss}
         )
 
     def latest(self, abstract: State) -> State:

@@ -59,7 +59,9 @@ class RunFolder:
             earlier = json.loads(file.read_text())
             version = earlier["format_version"]
         except (ValueError, KeyError, TypeError):
-            raise UserError(f"{file}: not the settings of a run; choose another --workdir") from None
+            raise UserError(
+                f"{file}: not the settings of a run; choose another --workdir"
+            ) from None
         require(
             version == FORMAT_VERSION,
             f"{file}: has format version {version}, but this release reads {FORMAT_VERSION}",

@@ -30,7 +30,7 @@ class TrainSettings:
         require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
 
     def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:
-        """The steps of each stage, counted from 0 over the whole run. The last gets at least one."""
+        """Each stage's steps, counted from 0 over the whole run. The last gets at least one."""
         total = self.steps or math.ceil(self.epochs * stories / self.batch_size)
         ends = [min(round(total * x), total - 1) for x in itertools.accumulate(shares[:-1])]
         return [range(*bounds) for bounds in itertools.pairwise([0, *ends, total])]

@@ -27,7 +27,8 @@ class Placement:
     def abstract(self, state: Any) -> Any:
         """The target that restores a checkpoint onto these devices, whichever ones wrote it."""
         return jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self._of_shape(x.shape)), state
+            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self._of_shape(x.shape)),
+            state,
         )
 
     def _of_shape(self, shape: tuple[int, ...]) -> NamedSharding:

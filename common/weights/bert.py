@@ -21,6 +21,11 @@ _LAYER = {
     "mlp_out": "output.dense",
     "mlp_norm": "output.LayerNorm",
 }
+_CROSS_ATTENTION = {
+    ours.replace("self_", "cross_"): "cross" + theirs
+    for ours, theirs in _LAYER.items()
+    if ours.startswith("self_")
+}
 _RENAMES = ((r"^(bert|roberta)\.", ""), (r"\.gamma$", ".weight"), (r"\.beta$", ".bias"))
 _UNUSED = r"key\.bias$|_ids$|^(pooler|cls|lm_head)\."
 _POOLINGS = {"mean": "mean", "mean_tokens": "mean", "cls": "cls", "cls_token": "cls"}
@@ -39,6 +44,7 @@ def bert_stack(checkpoint: Checkpoint) -> TransformerConfig:
             max_positions=given["max_position_embeddings"] - _first_position(checkpoint),
             activation=given["hidden_act"],
             norm_epsilon=given["layer_norm_eps"],
+            drop_activations=False,
         )
     except KeyError as key:
         raise UserError(f"{name}: config.json has no {key}") from None
@@ -68,6 +74,23 @@ def sentence_bert_params(checkpoint: Checkpoint) -> Params:
     if model.config.pooling == "pooler":
         table += module_rows("pooler", "pooler.dense")
     return convert(checkpoint.name, tensors, table, parameter_shapes(model), _UNUSED)
+
+
+def bert_decoder_params(checkpoint: Checkpoint, shapes: Params) -> Params:
+    """A `vocabulary`, `decoder` and `head`. Cross-attention is left out unless it is stored."""
+    if checkpoint.is_random:
+        return {}
+    tensors = _tensors(checkpoint)
+    table: list[Row] = [
+        *_stack_rows(checkpoint, tensors, "decoder"),
+        *module_rows("head/dense", "cls.predictions.transform.dense"),
+        *module_rows("head/norm", "cls.predictions.transform.LayerNorm"),
+        ("vocabulary/bias", "cls.predictions.bias", pad_vocabulary),
+    ]
+    if checkpoint.json().get("add_cross_attention"):
+        layers = bert_stack(checkpoint).layers
+        table += layer_rows("decoder", "encoder.layer", layers, _CROSS_ATTENTION)
+    return convert(checkpoint.name, tensors, table, shapes, _UNUSED)
 
 
 def _first_position(checkpoint: Checkpoint) -> int:

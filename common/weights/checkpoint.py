@@ -1,14 +1,16 @@
 """Finds and reads a checkpoint in the Hugging Face layout."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that safetensors may hold)
 import numpy as np
 import safetensors.numpy
+from huggingface_hub import snapshot_download
+from tqdm.auto import tqdm
 
 from common import bundled
 from common.cache import fingerprint_files
@@ -73,12 +75,21 @@ class Checkpoint:
         return fingerprint_files(file for file in files if file.is_file())
 
 
+class _SlowOnly(tqdm):
+    """A progress bar that stays away when everything is in the hub's cache already."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        options.pop("name", None)
+        super().__init__(*args, **{**options, "delay": 2})
+
+
+@functools.cache
 def _download(name: str) -> Path:
     """Fetches the PyTorch pickle only where there are no safetensors."""
     try:
         for weights in _WEIGHT_FILES:
             patterns = [*_SMALL_FILES, weights]
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns))
+            folder = Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly))
             if (folder / weights).is_file():
                 break
     except Exception as error:  # The hub's errors have no common base, and vary by version.

@@ -38,7 +38,9 @@ def layer_rows(ours: str, theirs: str, layers: int, modules: Mapping[str, str]) 
         row
         for layer in range(layers)
         for our_name, their_name in modules.items()
-        for row in module_rows(f"{ours}/layers_{layer}/{our_name}", f"{theirs}.{layer}.{their_name}")
+        for row in module_rows(
+            f"{ours}/layers_{layer}/{our_name}", f"{theirs}.{layer}.{their_name}"
+        )
     ]
 
 

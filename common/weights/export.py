@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import flax.linen as nn
 import jax
@@ -17,6 +17,9 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from common.errors import UserError, require
 from common.nn.params import Params, parameter_shapes
 from common.text.tokenizer import Tokenizer
+from common.weights.records import from_dict
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 _SETTINGS, _WEIGHTS, _TOKENIZER = "model.json", "model.safetensors", "tokenizer.json"
@@ -60,7 +63,7 @@ class Export:
             is_exported(folder),
             f"{path}: holds no exported model; if it is an unfinished run, train again to finish",
         )
-        with _reading(folder / _SETTINGS) as file:
+        with reading(folder / _SETTINGS) as file:
             settings = json.loads(file.read_text())
             version, found = settings.pop("format_version"), settings.pop("kind")
         require(
@@ -71,8 +74,13 @@ class Export:
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
         return cls(folder, settings)
 
+    def setting(self, name: str, kind: type[T]) -> T:
+        """A section of the settings, as a dataclass."""
+        with reading(self.folder / _SETTINGS):
+            return from_dict(kind, self.settings[name])
+
     def tokenizer(self, vocab_size: int) -> Tokenizer:
-        with _reading(self.folder / _TOKENIZER) as file:
+        with reading(self.folder / _TOKENIZER) as file:
             tokenizer = Tokenizer(file.read_text())
         require(
             len(tokenizer) <= vocab_size,
@@ -81,7 +89,7 @@ class Export:
         return tokenizer
 
     def params(self, model: nn.Module) -> Params:
-        with _reading(self.folder / _WEIGHTS) as file:
+        with reading(self.folder / _WEIGHTS) as file:
             params = unflatten_dict(safetensors.numpy.load(file.read_bytes()), sep="/")
         found, wanted = (jax.tree.map(np.shape, x) for x in (params, parameter_shapes(model)))
         require(found == wanted, f"{file}: its tensors do not fit {_SETTINGS}")
@@ -89,7 +97,8 @@ class Export:
 
 
 @contextlib.contextmanager
-def _reading(file: epath.Path) -> Iterator[epath.Path]:
+def reading(file: epath.Path) -> Iterator[epath.Path]:
+    """Turns whatever goes wrong while reading part of a model into one clear error."""
     require(file.exists(), f"{file}: no such file")
     try:
         yield file

@@ -1,0 +1,34 @@
+"""Reads word vectors in GloVe's text format."""
+
+from collections.abc import Container
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from common.errors import UserError, require
+
+
+def read_glove(path: Path, wanted: Container[str]) -> dict[str, Float[np.ndarray, " width"]]:
+    """The vectors of the `wanted` words. The rest of the file is checked but not kept."""
+    require(path.is_file(), f"{path}: no such file")
+    vectors, width = {}, 0
+    with path.open("rb") as file:
+        for number, raw in enumerate(file, 1):
+            try:
+                line = raw.decode().removeprefix("\ufeff").rstrip()
+                if not line:
+                    continue
+                width = width or line.count(" ")
+                # A few of the 840B file's words have spaces in them.
+                word, *values = line.rsplit(" ", width)
+                if width < 2 or len(values) < width:
+                    raise ValueError(f"found {len(values)} numbers")
+                if word in wanted:
+                    vectors[word] = np.array(values, np.float32)
+            except ValueError as error:
+                raise UserError(
+                    f"{path}:{number}: expected a word and its vector: {error}"
+                ) from None
+    require(vectors, f"{path}: has none of the stories' words")
+    return vectors
