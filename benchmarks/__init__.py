@@ -1,0 +1,1 @@
+"""Measurements. They are run by hand, on a machine that is doing nothing else."""

@@ -1,0 +1,138 @@
+"""SHGN on ROCStories, with the paper's settings."""
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def get_config() -> ConfigDict:
+    return ConfigDict(
+        dict(
+            seed=42,
+            data=dict(
+                path=placeholder(str),  # A folder of splits or one file. Unset: download.
+                train_limit=placeholder(int),  # Use only the first stories of the split.
+                eval_limit=placeholder(int),  # The same, for validation during training.
+                form="lower",  # masked | lower | natural
+                conceptnet=placeholder(str),  # Files or folders, with commas. Unset: download.
+                node_features="sentence_encoder",  # sentence_encoder | lstm
+                sentence_encoder="princeton-nlp/sup-simcse-roberta-base",
+                glove=placeholder(str),  # For lstm. The paper used glove.6B.300d.txt.
+            ),
+            graph=dict(
+                global_node=True,
+                words=True,
+                knowledge=True,
+                max_concepts=32,
+                shuffle_knowledge=False,
+            ),
+            model=dict(
+                backbone="bert",  # bert: a decoder alone | bart: it also reads the context's text
+                bert="google-bert/bert-base-uncased",  # A hub name or a folder.
+                bart="facebook/bart-base",
+                dropout=0.1,
+                use_graph=True,
+                graph_layers=1,
+                graph_heads=8,
+                graph_form="paper",  # paper | pyg
+                aligned_start=False,  # Start the new weights so that BERT can copy from nodes.
+                sentiment_weight=0.1,  # Lambda 1, equation 18.
+                clue_weight=0.1,  # Lambda 2.
+            ),
+            train=dict(
+                epochs=15.0,
+                steps=placeholder(int),  # If set, replaces epochs.
+                batch_size=64,  # Stories per step, over all devices.
+                accumulation=1,  # Computes a batch in this many parts, to save memory.
+                learning_rate=5e-5,  # Falls linearly to zero after the warm-up.
+                warmup_steps=1000,
+                adam_epsilon=1e-8,
+                clip_norm=1.0,
+                precision="auto",  # auto | float32 | bfloat16
+                stories_per_row=4,
+                shapes=3,  # More shapes mean less padding and more compiling.
+                log_every=50,
+                checkpoint_every=1000,  # Validates, then saves.
+            ),
+            parallel=dict(mode="jit"),  # jit | fsdp
+            decoding=dict(
+                do_sample=False,
+                top_p=1.0,
+                temperature=1.0,
+                num_beams=5,
+                length_penalty=1.0,
+                no_repeat_ngram_size=0,
+                max_new_tokens=24,
+            ),
+        )
+    )
+
+
+VARIANTS = {
+    # The rows of table 3.
+    "no_global": {"graph.global_node": False},
+    "no_knowledge": {"graph.knowledge": False},
+    "no_word": {"graph.words": False, "model.clue_weight": 0.0},
+    "sbert": {"data.sentence_encoder": MINILM},
+    "lstm": {"data.node_features": "lstm"},
+    "no_multitask": {"model.sentiment_weight": 0.0, "model.clue_weight": 0.0},
+    "no_sentiment": {"model.sentiment_weight": 0.0},
+    "no_clue": {"model.clue_weight": 0.0},
+    # A control: each story gets another story's concepts.
+    "shuffled_knowledge": {"graph.shuffle_knowledge": True},
+    # Beyond the paper: BART reads the graph beside the text. Its baseline has no graph.
+    "hybrid": {"model.backbone": "bart"},
+    "bart": {
+        "model.backbone": "bart",
+        "model.use_graph": False,
+        "model.sentiment_weight": 0.0,
+        "model.clue_weight": 0.0,
+    },
+    # Small random models: seconds, and no download.
+    "tiny": {
+        "data.path": "@sample",
+        "data.conceptnet": "@sample/triples.tsv",
+        "data.sentence_encoder": "@tiny-bert",
+        "data.glove": "@tiny-vectors.txt",
+        "model.bert": "@tiny-bert",
+        "model.bart": "@tiny-bart",
+        "model.graph_heads": 2,
+        "train.steps": 20,
+        "train.batch_size": 8,
+        "train.learning_rate": 3e-3,
+        "train.warmup_steps": 2,
+        "train.shapes": 1,
+        "train.log_every": 1,
+        "train.checkpoint_every": 10,
+    },
+    # Real weights on the bundled sample: minutes.
+    "demo": {
+        "data.path": "@sample",
+        "data.conceptnet": "@sample/triples.tsv",
+        "data.sentence_encoder": MINILM,
+        "model.aligned_start": True,
+        "train.steps": 80,
+        "train.batch_size": 16,
+        "train.learning_rate": 2e-4,
+        "train.warmup_steps": 8,
+        "train.shapes": 1,
+        "train.log_every": 5,
+        "decoding.no_repeat_ngram_size": 2,
+    },
+    # Real weights and data, for two cores.
+    "cpu": {
+        "data.train_limit": 14400,
+        "data.eval_limit": 256,
+        "data.sentence_encoder": MINILM,
+        "graph.max_concepts": 8,
+        "model.aligned_start": True,
+        "train.epochs": 1.0,
+        "train.batch_size": 32,
+        "train.learning_rate": 2e-4,
+        "train.warmup_steps": 25,
+        "train.shapes": 2,
+        "train.log_every": 10,
+        "train.checkpoint_every": 150,
+    },
+}

@@ -1,0 +1,80 @@
+"""The model that a config describes, and the parameters that it starts from."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from common.data.prepared import Prepared
+from common.nn.params import Params, initialise, parameter_shapes
+from common.runtime import compute_dtype
+from common.text.tokenizer import Tokenizer
+from common.weights.bart import bart_config, bart_params
+from common.weights.bert import bert_decoder_params, bert_stack
+from shgn_jax.alignment import align
+from shgn_jax.features import FIRST_WORD
+from shgn_jax.initialiser import FeatureConfig
+from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
+from shgn_jax.prepare import GLOVE, TABLE, TEXTS, find_backbone
+from shgn_jax.story_graph import GraphSettings
+
+
+def make_model(config: ConfigDict, prepared: Prepared) -> Shgn:
+    options, checkpoint = config.model, find_backbone(config)
+    vocab_size = checkpoint.json()["vocab_size"]
+    if options.backbone == "bart":
+        bart = bart_config(checkpoint).adapted(vocab_size, options.dropout)
+        encoder, decoder = bart.encoder, bart.decoder
+    else:
+        encoder, decoder = None, replace(bert_stack(checkpoint), dropout=options.dropout)
+    graph = None
+    if options.use_graph:
+        graph = GraphConfig(
+            GraphSettings(**config.graph).node_types,
+            _feature_config(config, prepared, decoder.width),
+            options.graph_layers,
+            options.graph_heads,
+            options.graph_form,
+        )
+    weights = options.sentiment_weight, options.clue_weight
+    model_config = ShgnConfig(vocab_size, decoder, encoder, graph, *weights)
+    return Shgn(model_config, compute_dtype(config.train.precision))
+
+
+def feature_table(config: ConfigDict, prepared: Prepared) -> np.ndarray:
+    return (
+        np.load(prepared.folder / TABLE, mmap_mode="r") if config.model.use_graph else np.zeros(0)
+    )
+
+
+def initial_params(
+    config: ConfigDict, model: Shgn, tokenizer: Tokenizer, prepared: Prepared
+) -> Params:
+    checkpoint, graph = find_backbone(config), model.config.graph
+    if model.config.text_encoder:
+        given = bart_params(checkpoint)
+    else:
+        given = bert_decoder_params(checkpoint, parameter_shapes(model))
+    if graph and graph.features.lstm_vocabulary:
+        vectors = np.pad(np.load(prepared.folder / GLOVE), [(FIRST_WORD, 0), (0, 0)])
+        given["initialiser"] = {"lstm": {"words": {"embedding": vectors}}}
+    params = initialise(model, config.seed, given)
+    if _is_aligned(config):
+        texts = json.loads((prepared.folder / TEXTS).read_text())
+        params = align(params, tokenizer, texts, feature_table(config, prepared))
+    return params
+
+
+def _is_aligned(config: ConfigDict) -> bool:
+    """Only BERT has new cross-attention, and only a frozen encoder has features to align."""
+    applies = config.model.backbone == "bert" and config.data.node_features == "sentence_encoder"
+    return config.model.aligned_start and applies
+
+
+def _feature_config(config: ConfigDict, prepared: Prepared, model_width: int) -> FeatureConfig:
+    if config.data.node_features == "lstm":
+        words, width = np.load(prepared.folder / GLOVE, mmap_mode="r").shape
+        return FeatureConfig(width, projected=False, lstm_vocabulary=FIRST_WORD + words)
+    width = feature_table(config, prepared).shape[1]
+    return FeatureConfig(width, projected=width != model_width or _is_aligned(config))

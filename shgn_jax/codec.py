@@ -1,0 +1,71 @@
+"""From a story's text to the model's examples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from common.data.examples import Example, token_ids
+from common.nn.decoding import SpecialTokens
+from common.text.forms import TextForm
+from common.text.story import Story
+from common.text.tokenizer import Tokenizer
+from shgn_jax.labels import sentiment
+from shgn_jax.schema import SENTIMENTS
+from shgn_jax.story_graph import StoryGraph
+
+
+class NodeTexts:
+    """Numbers each distinct text, so that it is embedded once."""
+
+    def __init__(self) -> None:
+        self._numbers = {"": 0}  # The global node, and padding.
+
+    def number(self, texts: Sequence[str]) -> np.ndarray:
+        return np.array([self._numbers.setdefault(t, len(self._numbers)) for t in texts], np.int32)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._numbers)
+
+
+@dataclass(frozen=True)
+class Codec:
+    tokenizer: Tokenizer
+    form: TextForm
+    max_tokens: int
+    reads_text: bool
+    """Whether the model is BART, which also reads the context's tokens."""
+
+    @property
+    def special(self) -> SpecialTokens:
+        tokenizer = self.tokenizer
+        prefix = (tokenizer.end, tokenizer.start) if self.reads_text else (tokenizer.start,)
+        return SpecialTokens(prefix, tokenizer.end, tokenizer.pad)
+
+    def encode(
+        self, stories: Sequence[Story], graphs: Sequence[StoryGraph] | None, texts: NodeTexts
+    ) -> list[Example]:
+        """Each story's last sentence is its ending, which is empty when it is still to write."""
+        examples = [self._text_features(story) for story in stories]
+        for example, graph in zip(examples, graphs or (), strict=graphs is not None):
+            nodes, types, receivers, senders, *_ = graph.to_jraph()
+            example |= {kind: texts.number(own) for kind, own in nodes.items()}
+            example |= {"edges": types, "senders": senders, "receivers": receivers}
+            example["clues"] = np.array([w in graph.clue_words for w in graph.words], np.int32)
+        return examples
+
+    def _text_features(self, story: Story) -> Example:
+        *context, ending = story.sentences
+        target = [*self.special.prefix, *self._words([ending]), self.tokenizer.end]
+        features = {
+            "target": token_ids(target, self.max_tokens, story.origin),
+            "sentiment": np.array([SENTIMENTS.index(sentiment(ending))], np.int32),
+        }
+        if self.reads_text:
+            source = self.tokenizer.enclose(self._words(context))
+            features["context"] = token_ids(source, self.max_tokens, story.origin)
+        return features
+
+    def _words(self, sentences: Sequence[str]) -> list[int]:
+        return self.tokenizer.encode_words(" ".join(map(self.form.to_corpus, sentences)))

@@ -1,0 +1,64 @@
+"""Chooses a story's knowledge nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from spacy.lang.en.stop_words import STOP_WORDS
+from spacy.tokens import Doc
+
+from common.cache import fingerprint
+from shgn_jax.knowledge import Knowledge
+
+Links = dict[str, list[int]]
+"""For each word or concept, the sentences that it is joined to."""
+
+_CONTENT_WORDS = {"NOUN", "VERB", "ADJ", "ADV"}
+
+
+def find_concepts(knowledge: Knowledge, sentences: Sequence[Doc], limit: int) -> Links:
+    """The best concepts that are one hop from words of more than one sentence.
+
+    A concept ranks higher the more sentences and different lemmas reach it, and lower the more
+    neighbours it has, since a hub such as "person" is close to any story.
+    """
+    lemmas = [
+        {word.lemma_.lower() for word in doc if word.pos_ in _CONTENT_WORDS and not word.is_stop}
+        for doc in sentences
+    ]
+
+    def neighbours(of: set[str]) -> np.ndarray:
+        return np.concatenate([np.zeros(0, np.int32), *map(knowledge.neighbours, of)])
+
+    concepts, lemma_counts = np.unique(neighbours(set().union(*lemmas)), return_counts=True)
+    reached = np.stack([np.isin(concepts, neighbours(own)) for own in lemmas], axis=1)
+    scores = lemma_counts * reached.sum(1) / np.log(10 + knowledge.degrees(concepts))
+    links: Links = {}
+    for index in np.argsort(-scores, kind="stable"):
+        if len(links) == limit:
+            break
+        if reached[index].sum() > 1 and (name := knowledge[concepts[index]]) not in STOP_WORDS:
+            links[name] = np.flatnonzero(reached[index]).tolist()
+    return links
+
+
+@dataclass(frozen=True)
+class Donors:
+    """The concepts of some training stories, which the `shuffled_knowledge` control hands out."""
+
+    concepts: dict[str, Links]
+    """By `key` of the story that they came from."""
+
+    @staticmethod
+    def key(context: Sequence[str]) -> str:
+        return fingerprint(list(context))[:12]
+
+    def concepts_for(self, context: Sequence[str]) -> Links:
+        """Another story's, chosen by this story's text so that it is the same in any batch."""
+        own, keys = self.key(context), list(self.concepts)
+        index = int(own, 16) % len(keys)
+        donor = keys[index - 1] if keys[index] == own else keys[index]
+        return {
+            concept: sorted({sentence % len(context) for sentence in sentences})
+            for concept, sentences in self.concepts[donor].items()
+        }

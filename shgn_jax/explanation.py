@@ -1,0 +1,74 @@
+"""What the model made of a story: its auxiliary predictions, and where its decoder looked."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from common.data.examples import Example, Split
+from common.data.loader import Batch, Loader, batches_of
+from common.data.packing import Grid
+from common.nn.params import Params
+from shgn_jax.model import Shgn
+from shgn_jax.schema import SENTIMENTS
+from shgn_jax.story_graph import StoryGraph
+from shgn_jax.task import ShgnTask
+
+_CONCEPTS_SHOWN = 5
+
+
+def explain(
+    task: ShgnTask,
+    params: Params,
+    examples: Sequence[Example],
+    graphs: Sequence[StoryGraph],
+    batch_size: int,
+) -> list[dict[str, Any]]:
+    """For examples whose targets are the model's own endings. A missing head gives None."""
+    grid = Grid(min(batch_size, len(examples)), slots=1)
+    loader = Loader(Split.of(examples), task, batches_of(np.arange(len(examples)), grid.rows), grid)
+    explanations = {}
+    for loaded in loader.iterate():
+        found = jax.device_get(_inspect(task.model, params, loaded.batch))
+        for row, index in enumerate(loaded.places[:, 0]):
+            if index >= 0:
+                own = {name: values[row] for name, values in found.items()}
+                explanations[index] = _describe(graphs[index], own)
+    return [explanations[index] for index in range(len(examples))]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _inspect(model: Shgn, params: Params, batch: Batch) -> dict[str, Array]:
+    bound = model.bind({"params": params}, mutable="intermediates")
+    inputs, target = batch["inputs"], batch["target"]
+    nodes, found = bound.read_graph(inputs), {}
+    if model.config.sentiment_weight:
+        found["sentiment"] = bound.sentiment(nodes["sentence"], slots=1)[:, 0]
+    if model.config.clue_weight:
+        found["clues"] = bound.clues(nodes["word"])
+    if "knowledge" in nodes:
+        bound.decode(bound.memory(nodes, inputs.context), target.tokens)
+        layers = bound.variables["intermediates"]["decoder"].values()
+        weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
+        attention = weights.mean((0, 2)).mean(1, where=target.scored[..., None])
+        # Knowledge nodes are the last of the nodes, and any text follows them.
+        start = sum(n.segments.shape[1] for kind, n in nodes.items() if kind != "knowledge")
+        found["attention"] = attention[:, start:]
+    return found
+
+
+def _describe(graph: StoryGraph, found: dict[str, np.ndarray]) -> dict[str, Any]:
+    sentiment = SENTIMENTS[found["sentiment"].argmax()] if "sentiment" in found else None
+    clues = None
+    if "clues" in found:
+        clues = [
+            word for word, logit in zip(graph.words, found["clues"], strict=False) if logit > 0
+        ]
+    attended = zip(graph.concepts, found.get("attention", ()), strict=False)
+    ranked = sorted(attended, key=lambda pair: -pair[1])[:_CONCEPTS_SHOWN]
+    concepts = {concept: round(float(share), 4) for concept, share in ranked}
+    return {"sentiment": sentiment, "clue_words": clues, "concepts": concepts}

@@ -1,0 +1,48 @@
+"""Writes the ending of a story.
+
+python -m shgn_jax.generate --model runs/shgn_roc --explain \\
+    --context "Tom lost his dog. He looked all day. At night he heard a bark. He opened the door."
+"""
+
+import json
+
+from common import cli
+from common.errors import require
+from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
+from common.text.readers import read_stories
+from shgn_jax.story_graph import context_of
+from shgn_jax.writer import EndingWriter, unfinished
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = generate_parser(__doc__, context="the story so far")
+    add = parser.add_argument
+    add("--drop-ending", action="store_true", help="for --input: leave each last sentence out")
+    add(
+        "--explain",
+        action="store_true",
+        help="write JSON lines, with the predicted sentiment and clue words, and the concepts "
+        "most attended to",
+    )
+    add_decoding_flags(parser)
+    args = parser.parse_args(argv)
+
+    options = {**decoding_options(args), "raw": args.raw}
+    if args.input:
+        given = read_stories(args.input)
+        stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
+    else:
+        require(not args.drop_ending, "--drop-ending goes with --input")
+        stories = [unfinished(args.context)]
+    writer = EndingWriter.load(args.model)
+    if args.explain:
+        lines = [
+            json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)
+        ]
+    else:
+        lines = writer.write(stories, **options)
+    cli.write_lines(lines, args.output)
+
+
+if __name__ == "__main__":
+    cli.run(main)

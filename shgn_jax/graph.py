@@ -1,0 +1,59 @@
+"""Prints each story's graph as one line of JSON, and draws the first.
+
+python -m shgn_jax.graph --input stories.csv --drop-ending --conceptnet triples.tsv --svg graph.svg
+
+An edge is a (source, target) pair, each an index among the nodes of its own type.
+"""
+
+import json
+import logging
+from pathlib import Path
+
+from common import cli
+from common.text.readers import read_stories
+from shgn_jax.drawing import draw
+from shgn_jax.knowledge import Knowledge
+from shgn_jax.schema import edge_name
+from shgn_jax.story_graph import GraphBuilder, GraphSettings, context_of
+
+log = logging.getLogger("storygen")
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    add = parser.add_argument
+    add("--input", required=True, type=Path, metavar="FILE")
+    add("--drop-ending", action="store_true", help="leave each story's last sentence out")
+    add(
+        "--conceptnet",
+        action="append",
+        metavar="FILE",
+        help="ConceptNet's dump or a file of triples; may be repeated. `download` fetches the dump",
+    )
+    add("--max-concepts", type=cli.positive_int, default=GraphSettings.max_concepts, metavar="N")
+    add("--svg", type=cli.output_path, metavar="FILE", help="draw the first story's graph here")
+    args = parser.parse_args(argv)
+
+    contexts = [context_of(story, args.drop_ending) for story in read_stories(args.input)]
+    knowledge = None
+    if args.conceptnet:
+        paths = ",".join(args.conceptnet)
+        knowledge = Knowledge.index(None if paths == "download" else paths)
+    else:
+        log.warning("There are no concepts without --conceptnet FILE or --conceptnet download")
+    builder = GraphBuilder(GraphSettings(max_concepts=args.max_concepts), knowledge)
+    for number, graph in enumerate(builder.build(contexts)):
+        if args.svg and number == 0:
+            cli.write_lines([draw(graph)], args.svg)
+        record = {
+            "sentences": graph.sentences,
+            "words": list(graph.words),
+            "concepts": list(graph.concepts),
+            "clue_words": graph.clue_words,
+            "edges": {edge_name(*kind): pairs for kind, pairs in graph.edges.items()},
+        }
+        print(json.dumps(record, ensure_ascii=False))
+
+
+if __name__ == "__main__":
+    cli.run(main)

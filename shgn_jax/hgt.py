@@ -1,0 +1,126 @@
+"""The heterogeneous graph transformer (Hu et al. 2020). Equation numbers are the SHGN paper's.
+
+A batch is a `GraphsTuple` with one padded graph in each row, so no edge crosses devices. Its
+`nodes` hold a block for each type, numbered through the blocks in the order of `NODE_TYPES`; its
+`edges` hold indices into `EDGE_TYPES`. Padding edges lead to one more node, past the last block.
+"""
+
+import functools
+import itertools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+from jaxtyping import Array, Float, Int
+
+from common.nn.attention import NORMAL
+from common.nn.transformer import ACTIVATIONS
+from shgn_jax.schema import EDGE_TYPES, edge_name, present
+
+Nodes = dict[str, Float[Array, "rows _nodes width"]]
+
+FORMS = ("paper", "pyg")
+
+
+class GraphLayer(nn.Module):
+    heads: int
+    form: str = "paper"
+    """`pyg` adds what PyTorch Geometric's `HGTConv` has: scaling, a prior, GELU and a gate."""
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+        nodes: Nodes = graph.nodes
+        kinds, width = present(nodes), nodes["sentence"].shape[-1]
+        sizes = [nodes[kind].shape[1] for kind in kinds]
+        first = dict(zip(kinds, itertools.accumulate([0, *sizes]), strict=False))
+        dense = functools.partial(nn.Dense, width, dtype=self.dtype, kernel_init=NORMAL)
+
+        def project(role: str) -> Nodes:
+            projected = {kind: dense(name=f"{role}_{kind}")(nodes[kind]) for kind in kinds}
+            return jax.tree.map(lambda x: x.reshape(*x.shape[:2], self.heads, -1), projected)
+
+        keys, queries, values = project("key"), project("query"), project("value")  # 3, 4 and 6.
+
+        # An edge type's matrices act once on each source node. Edges then look the results up.
+        edge_keys, messages, shifts, filled = [], [], [0] * len(EDGE_TYPES), 0
+        for number, (source, target) in enumerate(EDGE_TYPES):
+            if source in nodes and target in nodes:
+                name = edge_name(source, target)
+                edge_keys.append(
+                    self._relate(f"attention_{name}", keys[source]) * self._prior(name)
+                )
+                messages.append(self._relate(f"message_{name}", values[source]))  # 5 and 6.
+                shifts[number], filled = filled - first[source], filled + nodes[source].shape[1]
+        if self.form == "pyg":
+            edge_keys = [x * x.shape[-1] ** -0.5 for x in edge_keys]
+
+        gathered, weights = jax.vmap(_attend)(
+            jnp.concatenate([queries[kind] for kind in kinds], axis=1),
+            jnp.concatenate(edge_keys, axis=1),
+            jnp.concatenate(messages, axis=1),
+            graph.senders + jnp.array(shifts)[graph.edges],
+            graph.receivers,
+        )
+        self.sow("intermediates", "weights", weights)
+
+        updated = {}
+        for kind, size in zip(kinds, sizes, strict=True):
+            own = gathered[:, first[kind] : first[kind] + size].reshape(nodes[kind].shape)
+            output = dense(name=f"output_{kind}")
+            if self.form == "paper":
+                updated[kind] = output(jax.nn.sigmoid(own)) + nodes[kind]  # Equation 8.
+            else:
+                gate = jax.nn.sigmoid(self.param(f"skip_{kind}", nn.initializers.ones, ()))
+                updated[kind] = gate * output(ACTIVATIONS["gelu"](own)) + (1 - gate) * nodes[kind]
+        return graph._replace(nodes=updated)
+
+    def _relate(self, name: str, x: Float[Array, "rows n heads depth"]) -> Array:
+        depth = x.shape[-1]
+        matrices = self.param(name, nn.initializers.normal(depth**-0.5), (self.heads, depth, depth))
+        return jnp.einsum("rnhd,hde->rnhe", x, matrices.astype(self.dtype))
+
+    def _prior(self, name: str) -> Array | float:
+        if self.form == "paper":
+            return 1.0
+        return self.param(f"prior_{name}", nn.initializers.ones, (self.heads,))[:, None]
+
+
+def _attend(
+    queries: Float[Array, "nodes heads depth"],
+    keys: Float[Array, "sources heads depth"],
+    messages: Float[Array, "sources heads depth"],
+    sources: Int[Array, " edges"],
+    receivers: Int[Array, " edges"],
+) -> tuple[Float[Array, "nodes+1 heads depth"], Float[Array, "edges heads"]]:
+    """Each node's weighted sum of its messages, and the weights. Sums are in float32."""
+
+    def at(x: Array, index: Array) -> Array:
+        return jnp.take(x, index, axis=0, mode="clip").astype(jnp.float32)
+
+    segments = len(queries) + 1
+    scores = (at(keys, sources) * at(queries, receivers)).sum(-1)  # Equation 2.
+    weights = jraph.segment_softmax(scores, receivers, segments)  # Equation 1.
+    weighted = weights[..., None] * at(messages, sources)
+    return jraph.segment_sum(weighted, receivers, segments), weights  # Equation 7.
+
+
+class GraphTransformer(nn.Module):
+    layers: int
+    heads: int
+    form: str = "paper"
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, graph: jraph.GraphsTuple) -> Nodes:
+        initial: Nodes = graph.nodes
+        for layer in range(self.layers):
+            graph = GraphLayer(self.heads, self.form, self.dtype, name=f"layers_{layer}")(graph)
+        width = initial["sentence"].shape[-1]
+        final = nn.Dense(width, dtype=self.dtype, kernel_init=NORMAL, name="final")
+        return {  # Equation 9.
+            kind: final(jnp.concatenate([graph.nodes[kind], initial[kind]], axis=-1))
+            for kind in initial
+        }

@@ -1,0 +1,117 @@
+"""ConceptNet as a memory-mapped index of which concepts are neighbours."""
+
+import array
+import bisect
+import functools
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from etils import epath
+from jaxtyping import Int
+
+from common import bundled
+from common.cache import cached_folder, fingerprint_files
+from common.data.download import download
+from common.errors import UserError, require
+from shgn_jax.triples import Edge, read_edges
+
+URL = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"
+
+_VERSION = 1
+_ARRAYS = ("text", "text_offsets", "neighbours", "neighbour_offsets")
+
+
+class Knowledge:
+    """Concepts are numbered in alphabetical order. Edges have no direction and no label."""
+
+    def __init__(self, folder: epath.PathLike) -> None:
+        self.folder = epath.Path(folder)
+        self._text, self._text_offsets, self._neighbours, self._offsets = (
+            _open_array(self.folder / f"{name}.npy") for name in _ARRAYS
+        )
+        self.neighbours = functools.lru_cache(1 << 16)(self._look_up)
+
+    @classmethod
+    def index(cls, paths: str | None) -> "Knowledge":
+        """Indexes files and folders (separated by commas), or else the official dump, once."""
+        if paths is None:
+            return cls(cached_folder("conceptnet", [_VERSION, URL], _index_official))
+        files = [file for path in paths.split(",") for file in _files(path)]
+
+        def build(folder: Path) -> None:
+            write_index((edge for file in files for edge in read_edges(file)), folder)
+
+        return cls(cached_folder("conceptnet", [_VERSION, fingerprint_files(files)], build))
+
+    def save(self, folder: epath.Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in _ARRAYS:
+            (self.folder / f"{name}.npy").copy(folder / f"{name}.npy", overwrite=True)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, concept: int) -> str:
+        start, end = self._text_offsets[concept : concept + 2]
+        return self._text[start:end].tobytes().decode()
+
+    def degrees(self, concepts: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+        return self._offsets[concepts + 1] - self._offsets[concepts]
+
+    def _look_up(self, term: str) -> Int[np.ndarray, " neighbours"]:
+        concept = bisect.bisect_left(self, term)
+        if concept == len(self) or self[concept] != term:
+            return self._neighbours[:0]
+        return self._neighbours[self._offsets[concept] : self._offsets[concept + 1]]
+
+
+def write_index(edges: Iterable[Edge], folder: Path) -> None:
+    """Holds each distinct term once and eight bytes an edge, and never the file."""
+    numbers: dict[str, int] = {}
+    ends = array.array("i")
+    for head, tail in edges:
+        if head != tail:
+            ends.append(numbers.setdefault(head, len(numbers)))
+            ends.append(numbers.setdefault(tail, len(numbers)))
+    terms, count = sorted(numbers), len(numbers)
+    ranks = np.empty(count, np.int64)
+    ranks[np.fromiter(map(numbers.pop, terms), np.int64, count)] = np.arange(count)
+    heads, tails = ranks[np.frombuffer(ends, np.int32)].reshape(-1, 2).T
+    pairs = np.concatenate([heads * count + tails, tails * count + heads])
+    pairs.sort()
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+    arrays = (
+        np.frombuffer("".join(terms).encode(), np.uint8),
+        np.cumsum([0, *(len(term.encode()) for term in terms)]),
+        (pairs % max(count, 1)).astype(np.int32),
+        np.searchsorted(pairs, np.arange(count + 1) * count),
+    )
+    for name, values in zip(_ARRAYS, arrays, strict=True):
+        np.save(folder / f"{name}.npy", values)
+
+
+def _files(name: str) -> list[Path]:
+    require(name.strip(), "a ConceptNet path is empty")
+    path = bundled.resolve(name.strip())
+    require(path.exists(), f"{path}: no such file or folder")
+    files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    require(files, f"{path}: holds no files")
+    return files
+
+
+def _index_official(folder: Path) -> None:
+    dump = folder / "conceptnet.csv.gz"
+    download(URL, dump, "To use a copy that you already have, pass --config.data.conceptnet=FILE.")
+    write_index(read_edges(dump), folder)
+    dump.unlink()
+
+
+def _open_array(file: epath.Path) -> np.ndarray:
+    try:
+        if "://" in str(file):
+            return np.load(io.BytesIO(file.read_bytes()))
+        return np.asarray(np.load(file, mmap_mode="r"))
+    except (OSError, ValueError, EOFError) as error:
+        raise UserError(f"{file}: missing or damaged: {error}") from None

@@ -1,0 +1,44 @@
+"""All that turns a context into a graph with features, as it is kept beside a model."""
+
+import json
+from dataclasses import asdict, dataclass
+
+from etils import epath
+
+from common.weights.export import reading
+from shgn_jax.concepts import Donors
+from shgn_jax.features import NODE_ENCODERS, NodeEncoder
+from shgn_jax.knowledge import Knowledge
+from shgn_jax.story_graph import GraphBuilder, GraphSettings
+
+
+@dataclass(frozen=True)
+class GraphReader:
+    builder: GraphBuilder
+    encoder: NodeEncoder
+
+    @classmethod
+    def load(cls, folder: epath.Path) -> "GraphReader":
+        with reading(folder / "graph.json") as file:
+            record = json.loads(file.read_text())
+            settings, encoder = (
+                GraphSettings(**record["settings"]),
+                NODE_ENCODERS[record["encoder"]],
+            )
+        knowledge = Knowledge(folder / "conceptnet") if settings.knowledge else None
+        donors = Donors(record["donors"]) if record["donors"] else None
+        return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
+
+    def save(self, folder: epath.Path) -> None:
+        builder = self.builder
+        self.encoder.save(folder / "node_encoder")
+        if builder.knowledge is not None:
+            builder.knowledge.save(folder / "conceptnet")
+        record = {
+            "settings": asdict(builder.settings),
+            "encoder": next(
+                n for n, kind in NODE_ENCODERS.items() if isinstance(self.encoder, kind)
+            ),
+            "donors": builder.donors and builder.donors.concepts,
+        }
+        (folder / "graph.json").write_text(json.dumps(record) + "\n")

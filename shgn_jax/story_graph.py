@@ -1,0 +1,123 @@
+"""Builds a story's heterogeneous graph (section 3.2), from its context alone."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import jraph
+import numpy as np
+from spacy.tokens import Doc
+
+from common.errors import require, require_positive
+from common.text.forms import join_tokens, lower
+from common.text.parser import parse, surface
+from common.text.story import Story
+from shgn_jax.concepts import Donors, Links, find_concepts
+from shgn_jax.knowledge import Knowledge
+from shgn_jax.labels import clue_tokens
+from shgn_jax.schema import EDGE_TYPES, NODE_TYPES
+
+_DONORS = 4096
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    """The `graph` section of a config."""
+
+    global_node: bool = True
+    words: bool = True
+    knowledge: bool = True
+    max_concepts: int = 32
+    shuffle_knowledge: bool = False
+
+    def __post_init__(self) -> None:
+        require_positive("graph.", self, "max_concepts")
+
+    @property
+    def node_types(self) -> tuple[str, ...]:
+        wanted = self.global_node, True, self.words, self.knowledge
+        return tuple(itertools.compress(NODE_TYPES, wanted))
+
+
+@dataclass(frozen=True)
+class StoryGraph:
+    sentences: list[str]
+    words: Links
+    concepts: Links
+    clue_words: list[str]
+    has_global: bool
+
+    @property
+    def texts(self) -> dict[str, list[str]]:
+        """Of each type's nodes."""
+        texts = [""] * self.has_global, self.sentences, list(self.words), list(self.concepts)
+        return dict(zip(NODE_TYPES, texts, strict=True))
+
+    @property
+    def edges(self) -> dict[tuple[str, str], list[tuple[int, int]]]:
+        """For each edge type, (source, target) pairs, each an index among its own type's nodes."""
+        everywhere = [list(range(len(self.sentences)))]
+        joined = {
+            "global": everywhere * self.has_global,
+            "word": list(self.words.values()),
+            "knowledge": list(self.concepts.values()),
+        }
+        edges = {("sentence", "sentence"): list(itertools.pairwise(range(len(self.sentences))))}
+        for kind, nodes in joined.items():
+            edges[kind, "sentence"] = [(n, s) for n, linked in enumerate(nodes) for s in linked]
+            edges["sentence", kind] = [(s, n) for n, s in edges[kind, "sentence"]]
+        return {kind: edges[kind] for kind in EDGE_TYPES}
+
+    def to_jraph(self) -> jraph.GraphsTuple:
+        """`nodes` holds each type's texts, and `edges` each edge's index in `EDGE_TYPES`."""
+        counts = [len(texts) for texts in self.texts.values()]
+        first = dict(zip(NODE_TYPES, itertools.accumulate([0, *counts]), strict=False))
+        edges = [
+            (number, first[source] + sender, first[target] + receiver)
+            for number, ((source, target), pairs) in enumerate(self.edges.items())
+            for sender, receiver in pairs
+        ]
+        types, senders, receivers = np.array(edges, np.int32).reshape(-1, 3).T
+        sizes = np.array([sum(counts)]), np.array([len(edges)])
+        return jraph.GraphsTuple(self.texts, types, receivers, senders, None, *sizes)
+
+
+@dataclass(frozen=True)
+class GraphBuilder:
+    settings: GraphSettings
+    knowledge: Knowledge | None
+    donors: Donors | None = None
+
+    def build(self, contexts: Sequence[Sequence[str]]) -> Iterator[StoryGraph]:
+        docs = parse([sentence for context in contexts for sentence in context])
+        for context in contexts:
+            yield self._graph(list(map(join_tokens, context)), [next(docs) for _ in context])
+        next(docs, None)  # Closes the progress bar.
+
+    def with_donors(self, contexts: Sequence[Sequence[str]]) -> "GraphBuilder":
+        """A builder that gives each story the concepts of another of `contexts`."""
+        graphs = self.build(contexts[:_DONORS])
+        return replace(self, donors=Donors({Donors.key(g.sentences): g.concepts for g in graphs}))
+
+    def _graph(self, sentences: list[str], docs: list[Doc]) -> StoryGraph:
+        words: Links = {}
+        clues = set()
+        for number, doc in enumerate(docs if self.settings.words else []):
+            content = [w for w in doc if not w.is_stop and any(map(str.isalnum, w.text))]
+            for word in dict.fromkeys(lower(surface(doc, w.i)) for w in content):
+                words.setdefault(word, []).append(number)
+            clues |= {lower(surface(doc, word.i)) for word in clue_tokens(doc)}
+        concepts = {}
+        if self.donors:
+            concepts = self.donors.concepts_for(sentences)
+        elif self.knowledge is not None:
+            concepts = find_concepts(self.knowledge, docs, self.settings.max_concepts)
+        clue_words = [word for word in words if word in clues]
+        return StoryGraph(sentences, words, concepts, clue_words, self.settings.global_node)
+
+
+def context_of(story: Story, drop_ending: bool) -> tuple[str, ...]:
+    """Every sentence, unless the layout or the user says that the last is the ending."""
+    context = story.sentences[:-1] if story.ending_marked or drop_ending else story.sentences
+    require(context, f"{story.origin}: has no sentence before its ending")
+    return context

@@ -1,0 +1,135 @@
+"""A trained SHGN, with all that it needs to turn text into text."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from etils import epath
+
+from common.data.examples import Example
+from common.errors import require
+from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.nn.decoding import Decoding
+from common.nn.params import Params
+from common.runtime import compute_dtype, use_compilation_cache
+from common.text.forms import TextForm
+from common.text.sentences import split_sentences
+from common.text.story import Story
+from common.weights.export import Export, write_export
+from shgn_jax.codec import Codec, NodeTexts
+from shgn_jax.explanation import explain
+from shgn_jax.model import Shgn, ShgnConfig
+from shgn_jax.reader import GraphReader
+from shgn_jax.story_graph import StoryGraph
+from shgn_jax.task import ShgnTask
+
+log = logging.getLogger("storygen")
+
+
+class Encoding(NamedTuple):
+    task: ShgnTask
+    examples: list[Example]
+    graphs: list[StoryGraph] | None
+
+
+@dataclass(frozen=True, repr=False)
+class EndingWriter:
+    model: Shgn
+    params: Params
+    codec: Codec
+    reader: GraphReader | None
+    decoding: Decoding
+    data: dict[str, Any]
+    """The stories that it was trained on, by path and by hash."""
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "EndingWriter":
+        use_compilation_cache()
+        export = Export.open(path, "shgn")
+        config = export.setting("model", ShgnConfig)
+        model, tokenizer = Shgn(config, compute_dtype()), export.tokenizer(config.vocab_size)
+        form, reads_text = export.setting("text", TextForm), config.text_encoder is not None
+        codec = Codec(tokenizer, form, config.decoder.max_positions, reads_text)
+        reader = GraphReader.load(export.folder) if config.graph else None
+        decoding = export.setting("decoding", Decoding)
+        return cls(model, export.params(model), codec, reader, decoding, export.settings["data"])
+
+    def save(self, folder: epath.Path) -> None:
+        if self.reader:
+            self.reader.save(folder)
+        settings = {"model": self.model.config, "decoding": self.decoding, "text": self.codec.form}
+        record = {**{name: asdict(value) for name, value in settings.items()}, "data": self.data}
+        write_export(folder, "shgn", record, self.params, self.codec.tokenizer)
+
+    def generate(self, context: str | Sequence[str], **options: Any) -> str:
+        """The ending of `context`, which is a text or a list of sentences.
+
+        The options are `raw`, `seed`, and the decoding settings.
+        """
+        return self.write([unfinished(context)], **options)[0]
+
+    def write(self, stories: Sequence[Story], *, raw: bool = False, **options: Any) -> list[str]:
+        """A new last sentence for each story: in ordinary text, or `raw` in the corpus' form."""
+        tokens = self.write_tokens(self.encode(stories), **options)
+        return [self._text(row, story, raw) for row, story in zip(tokens, stories, strict=True)]
+
+    def write_explained(
+        self, stories: Sequence[Story], *, raw: bool = False, **options: Any
+    ) -> list[dict[str, Any]]:
+        require(self.reader, "this model has no graph, so there is nothing to explain")
+        task, examples, graphs = encoding = self.encode(stories)
+        tokens, special = self.write_tokens(encoding, **options), self.codec.special
+        ended = [
+            {**example, "target": np.concatenate([special.prefix, row[row != special.pad]])}
+            for example, row in zip(examples, tokens, strict=True)
+        ]
+        batch_size = options.get("batch_size", DEFAULT_BATCH_SIZE)
+        explanations = explain(task, self.params, ended, graphs or [], batch_size)
+        return [
+            {"ending": self._text(row, story, raw), **explanation}
+            for row, story, explanation in zip(tokens, stories, explanations, strict=True)
+        ]
+
+    def encode(self, stories: Sequence[Story]) -> Encoding:
+        """Each story's last sentence is its ending; the graph comes from those before."""
+        contexts, known = (
+            [story.sentences[:-1] for story in stories],
+            self.data["context_sentences"],
+        )
+        if unusual := [s for s in stories if len(s.sentences) - 1 not in known]:
+            log.warning(
+                "%d of %d contexts differ from the %s sentences seen in training: %s has %d",
+                *(len(unusual), len(stories), " or ".join(map(str, known))),
+                *(unusual[0].origin, len(unusual[0].sentences) - 1),
+            )
+        nodes = NodeTexts()
+        graphs = list(self.reader.builder.build(contexts)) if self.reader else None
+        examples = self.codec.encode(stories, graphs, nodes)
+        table = self.reader.encoder.embed(nodes.texts) if self.reader else np.zeros(0)
+        return Encoding(ShgnTask(self.model, self.codec.special, table), examples, graphs)
+
+    def write_tokens(
+        self,
+        encoding: Encoding,
+        *,
+        seed: int = 0,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        **decoding: Any,
+    ) -> np.ndarray:
+        settings, special = self.decoding.override(**decoding), self.codec.special
+        task, examples, _ = encoding
+        return generate_tokens(task, self.params, examples, settings, special, seed, batch_size)
+
+    def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
+        text = self.codec.tokenizer.decode(tokens)
+        return text if raw else self.codec.form.to_ordinary(text, story.sentences[:-1])
+
+
+def unfinished(context: str | Sequence[str], origin: str = "the context") -> Story:
+    """A story whose ending is still empty."""
+    sentences = split_sentences(context) if isinstance(context, str) else context
+    require(sentences and all(map(str.strip, sentences)), f"{origin} is empty, or a sentence is")
+    return Story((*sentences, ""), origin)
