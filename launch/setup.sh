@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Makes .venv and installs the project and the spaCy pipeline into it.
+#
+#   launch/setup.sh [EXTRA ...]      extras: cuda, tpu, dev
+#
+# Set PYTHON to choose the interpreter (3.11 or newer).
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if [ ! -x .venv/bin/pip ]; then
+  python=${PYTHON:-python3}
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    { echo "error: $python is older than 3.11; set PYTHON to a newer one" >&2; exit 2; }
+  "$python" -m venv .venv
+fi
+
+extras=$(IFS=,; echo "$*")
+stamp=.venv/installed-${extras:-base}
+wanted=$(cat pyproject.toml constraints.txt | cksum)
+if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
+  echo "Installing storygen-jax into .venv" >&2
+  .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".${extras:+[$extras]}" >&2
+  echo "$wanted" > "$stamp"
+fi
+
+# spaCy's pipelines are not Python packages on the usual index. conda-forge builds them.
+if ! .venv/bin/python -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("en_core_web_sm"))'; then
+  echo "Installing the spaCy pipeline" >&2
+  conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  if [ -n "$conda" ] && "$conda" create --yes --quiet --no-deps --prefix "$scratch/env" \
+      --override-channels --channel conda-forge 'spacy-model-en_core_web_sm=3.8' >&2; then
+    packages=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+    find "$scratch/env" -type d -name 'en_core_web_sm*' -prune -exec cp -RL {} "$packages" \;
+  else
+    .venv/bin/python -m spacy download en_core_web_sm >&2
+  fi
+fi

@@ -1,0 +1,110 @@
+"""Decoding on toy Markov chains, where the right answer can be worked out."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from common.errors import UserError
+from common.nn.decoding import Decoding, SpecialTokens, decode
+from common.nn.decoding.sampling import nucleus
+
+PAD, START, END, A, B, C, SEP = range(7)
+SPECIAL = SpecialTokens((START,), END, PAD, SEP)
+
+
+def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **settings):
+    table = np.full((7, 7), 1e-9)
+    for token, following in chain.items():
+        table[token, list(following)] = list(following.values())
+
+    def step(ids, index, cache):
+        return jnp.log(table)[ids], cache
+
+    keys, decoding = jax.random.split(jax.random.key(0), rows), Decoding(max_new_tokens, **settings)
+    tokens = decode(step, (), keys, decoding, special, sentences)
+    return [[token for token in row if token != PAD] for row in tokens.tolist()]
+
+
+def frequencies(probabilities, top_p, draws=20_000):
+    keys = jax.random.split(jax.random.key(1), draws)
+    tokens = jax.vmap(nucleus, (0, None, None))(keys, jnp.array(probabilities), top_p)
+    return np.bincount(tokens, minlength=len(probabilities)) / draws
+
+
+@pytest.mark.parametrize(
+    ("top_p", "expected"),
+    [(0.9, [0.6 / 0.95, 0.35 / 0.95, 0]), (0.5, [1, 0, 0]), (1.0, [0.6, 0.35, 0.05])],
+)
+def test_the_nucleus_keeps_the_token_that_crosses_p(top_p, expected):
+    found = frequencies([0.6, 0.35, 0.05], top_p)
+    np.testing.assert_array_equal(found > 0, np.array(expected) > 0)
+    np.testing.assert_allclose(found, expected, atol=0.012)
+
+
+@pytest.mark.parametrize("top_p", [0.2, 0.9])
+def test_the_nucleus_equals_the_sorted_one_across_blocks(top_p):
+    p = np.random.default_rng(0).dirichlet(np.full(384, 0.1))
+    order = np.argsort(-p)
+    kept = order[: np.searchsorted(np.cumsum(p[order]), top_p) + 1]
+    expected = np.zeros_like(p)
+    expected[kept] = p[kept] / p[kept].sum()
+    found = frequencies(p, top_p)
+    np.testing.assert_array_equal(found > 0, expected > 0)
+    np.testing.assert_allclose(found, expected, atol=0.012)
+
+
+def test_temperature_sharpens():
+    chain = {START: {A: 0.75, B: 0.25}, A: {END: 1}, B: {END: 1}}
+    rows = run(chain, rows=4000, do_sample=True, temperature=0.5)
+    assert rows.count([A, END]) / 4000 == pytest.approx(0.9, abs=0.02)
+
+
+def test_beams_find_what_greedy_misses():
+    chain = {START: {A: 0.6, B: 0.4}, A: {END: 0.4, B: 0.3, C: 0.3}, B: {END: 0.9, C: 0.1}}
+    chain[C] = {END: 0.5, C: 0.5}
+    assert run(chain) == [[A, END]]
+    assert run(chain, num_beams=2, length_penalty=0.0) == [[B, END]]  # 0.36 against 0.24.
+
+
+def test_the_length_penalty_favours_longer_text():
+    chain = {START: {END: 0.55, A: 0.45}, A: {END: 1}}
+    assert run(chain, num_beams=2, length_penalty=0.0) == [[END]]
+    assert run(chain, num_beams=2, length_penalty=1.0) == [[A, END]]
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_text_that_never_ends_stops_at_the_limit(beams):
+    assert run({START: {A: 1}, A: {A: 1}}, num_beams=beams) == [[A] * 8]
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"), [(1, [A, B, END]), (2, [A, B, A, END]), (3, [A, B, A, B, END])]
+)
+def test_repeated_ngrams_are_blocked(size, expected):
+    chain = {START: {A: 1}, A: {B: 0.9, END: 0.1}, B: {A: 0.9, END: 0.1}}
+    assert run(chain, no_repeat_ngram_size=size) == [expected]
+
+
+def test_exempt_tokens_may_repeat():
+    chain = {START: {A: 1}, A: {B: 0.9, END: 0.1}, B: {A: 0.9, END: 0.1}}
+    special = SpecialTokens((START,), END, PAD, repeatable=(B,))
+    assert run(chain, special=special, no_repeat_ngram_size=2) == [[A, B, A, B, END]]
+
+
+@pytest.mark.parametrize("settings", [{}, {"do_sample": True}, {"num_beams": 2}])
+@pytest.mark.parametrize("after_a", [{END: 0.9, SEP: 0.1}, {A: 1}, {SEP: 1}])
+def test_each_story_gets_its_number_of_sentences(settings, after_a):
+    chain = {START: {A: 0.1, SEP: 0.9}, A: after_a, SEP: {END: 0.5, SEP: 0.4, A: 0.1}}
+    rows = run(chain, rows=3, sentences=jnp.array([1, 2, 3]), **settings)
+    assert [row.count(SEP) for row in rows] == [1, 2, 3]
+    assert all((SEP, SEP) not in zip([SEP, *row], row, strict=False) for row in rows)
+
+
+def test_asking_for_one_search_turns_the_other_off():
+    sampling, beams = Decoding(8, do_sample=True, top_p=0.9), Decoding(8, num_beams=5)
+    assert not sampling.override(num_beams=4).do_sample
+    assert beams.override(top_p=0.5) == Decoding(8, do_sample=True, top_p=0.5)
+    for options in ({"num_beams": 2, "top_p": 0.5}, {"top_p": 0}, {"temperature": 0}, {"beams": 1}):
+        with pytest.raises(UserError):
+            sampling.override(**options)

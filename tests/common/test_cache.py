@@ -1,0 +1,18 @@
+import pytest
+
+from common.cache import cached_folder
+
+
+def test_an_interrupted_build_leaves_nothing_and_a_finished_one_is_reused(tmp_path, monkeypatch):
+    monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
+
+    def interrupted(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cached_folder("kind", 1, interrupted)
+    assert not list((tmp_path / "kind").iterdir())
+    folder = cached_folder("kind", 1, lambda folder: (folder / "whole").touch())
+    assert cached_folder("kind", 1, interrupted) == folder
+    assert [file.name for file in folder.iterdir()] == ["whole"]

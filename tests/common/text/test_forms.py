@@ -1,0 +1,86 @@
+import pytest
+
+from common.text.forms import TextForm, join_tokens, learn_casing
+from common.text.names import mask_names
+from common.text.sentences import split_sentences
+
+MASKED = TextForm("masked")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Tom didn't see Mary's dog.", "[MALE] did n't see [FEMALE] 's dog ."),
+        ("Tom didn’t see Mary’s dog .", "[MALE] did n't see [FEMALE] 's dog ."),
+        ("Chris cannot pay $4.50, sadly!", "[NEUTRAL] can not pay $ 4.50 , sadly !"),
+        ('Mr. Jones said "no."', "mr . jones said `` no . ``"),
+        ("My dog ran. In June it came home.", "my dog ran . in june it came home ."),
+    ],
+)
+def test_the_papers_form_is_reached_and_then_kept(text, expected):
+    assert MASKED.to_corpus(text) == expected
+    assert MASKED.to_corpus(expected) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Will lost. Will you help?", "[MALE] lost. Will you help?"),
+        ("Don said: Don't.", "[MALE] said: Don't."),
+        ("April was born in April.", "[FEMALE] was born in April."),
+        ("Soon Santa came on Sunday.", "Soon Santa came on Sunday."),
+    ],
+)
+def test_words_that_look_like_names_stay(text, expected):
+    assert mask_names(text) == expected
+
+
+def test_the_other_forms():
+    assert TextForm("lower").to_corpus("Tom's dog didn't, no.") == "tom's dog didn't , no ."
+    assert TextForm("natural").to_corpus("Tom's dog didn't , no .") == "Tom's dog didn't, no."
+
+
+def test_ordinary_text_is_not_joined_further():
+    text = 'She said "yes", then (quietly) "no" to the boys\' $4.50 at 9:30.'
+    assert join_tokens(text) == text
+
+
+def test_ordinary_text_gets_names_and_capitals_back():
+    form = TextForm("masked", {"texas": "Texas"})
+    raw = "[MALE] did n't see mr . okafor in texas . i paid [FEMALE] $ 5 ! `` fine , `` she said ."
+    assert form.to_ordinary(raw, ["Tom and Anna met Mr. Okafor."]) == (
+        'Tom didn\'t see Mr. Okafor in Texas. I paid Anna $5! "Fine," she said.'
+    )
+
+
+def test_an_ambiguous_name_stays_masked():
+    assert MASKED.to_ordinary("[MALE] hugged [FEMALE] .", ["Tom met Bob and Sue."]) == (
+        "[MALE] hugged Sue."
+    )
+
+
+def test_casing_comes_from_mid_sentence_majorities():
+    sentences = ["The TV was in Texas.", "Then the Dog show came.", "A dog saw the dog."]
+    assert learn_casing(sentences) == {"tv": "TV", "texas": "Texas"}
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Mr. Lee paid $4.50.", "It was 5 p.m. sharp!", "J. Smith left."],
+        ['"Go!" she said.', 'He said "no."', "So did I.", "Then nothing"],
+        ["they liked mr . [MALE] .", "[MALE] was his `` pal . ``", "`` why ? ``", "it ended ."],
+        ["Tom left.", "he came back."],
+        [],
+    ],
+)
+def test_sentences_are_found(sentences):
+    assert split_sentences(" ".join(sentences)) == sentences
+
+
+@pytest.mark.slow
+def test_the_masked_corpus_passes_unchanged(real_data):
+    lines = (real_data / "roc-masked/val.txt").read_text().splitlines()
+    lines += (real_data / "roc-masked/test.target").read_text().splitlines()
+    changed = [x for x in lines if " ".join(map(MASKED.to_corpus, split_sentences(x))) != x.strip()]
+    assert changed == []

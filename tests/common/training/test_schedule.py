@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from common.config import load_config
+from common.errors import UserError
+from common.training.settings import TrainSettings
+from common.training.step import learning_rate
+
+
+def settings(**changes):
+    return TrainSettings(**{**load_config("configs/roc.py").train, **changes})
+
+
+def test_the_budget_is_the_total_over_all_stages():
+    assert settings(epochs=2, batch_size=10).stage_steps([0.25, 0.75], 100) == [
+        range(5),
+        range(5, 20),
+    ]
+    assert settings(steps=20).stage_steps([1.0], 100) == [range(20)]
+    assert settings(steps=1).stage_steps([0.9, 0.1], 100) == [range(0), range(1)]
+
+
+def test_the_rate_rises_then_falls_and_no_step_is_wasted():
+    rates = learning_rate(settings(learning_rate=1.0, warmup_steps=1), 5)(np.arange(5))
+    np.testing.assert_allclose(rates, [0.5, 1, 0.75, 0.5, 0.25])
+
+
+@pytest.mark.parametrize("key", ["batch_size", "steps", "epochs", "log_every", "accumulation"])
+def test_zero_is_refused(key):
+    with pytest.raises(UserError, match=f"train.{key} is 0"):
+        settings(**{key: 0})

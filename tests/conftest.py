@@ -1,0 +1,66 @@
+import functools
+import os
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+
+from common.config import load_config
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STORYGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("STORYGEN_TEST_DATA")
+    if not folder:
+        pytest.skip("needs the real corpora: set STORYGEN_TEST_DATA to their folder")
+    return Path(folder)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def etrica_run(tmp_path_factory, own_cache):
+    from etrica_jax.train import train
+
+    workdir = tmp_path_factory.mktemp("etrica")
+    train(load_config("configs/roc.py:tiny"), workdir)
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def shgn_run(tmp_path_factory, own_cache):
+    from shgn_jax.train import train
+
+    workdir = tmp_path_factory.mktemp("shgn")
+    train(load_config("configs/shgn_roc.py:tiny"), workdir)
+    return workdir
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `tmp_path/served` on loopback, with an empty cache to download into."""
+    monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    with HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()

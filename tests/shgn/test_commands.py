@@ -1,0 +1,127 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import shgn_jax
+from common.bundled import resolve
+from common.config import load_config
+from common.errors import UserError
+from common.inference.likelihood import likelihood, story_losses
+from common.text.readers import read_stories
+from shgn_jax import evaluate, generate
+from shgn_jax.prepare import TEXTS, prepare
+from shgn_jax.train import train
+from tests.support import journal
+
+CONTEXT = "Tom baked a cake. The oven was hot. He forgot the timer. Smoke filled the kitchen."
+VAL = resolve("@sample/val.tsv")
+
+
+@pytest.fixture(scope="module")
+def writer(shgn_run):
+    return shgn_jax.load(shgn_run)
+
+
+def test_a_run_learns(shgn_run):
+    first, second = (line for line in journal(shgn_run) if "val_loss" in line)
+    assert second["val_ppl"] < first["val_ppl"] < 1000
+
+
+def test_a_new_story_is_read_as_the_training_stories_were(writer):
+    prepared = prepare(load_config("configs/shgn_roc.py:tiny"))
+    texts, table = (
+        json.loads((prepared.folder / TEXTS).read_text()),
+        np.load(prepared.folder / "features.npy"),
+    )
+    assert len(texts) == len(set(texts)) == len(table)
+    task, examples, _ = writer.encode(read_stories(VAL))
+    for index, example in enumerate(examples):
+        stored = prepared.split("val").examples[index]
+        for name in ("target", "edges", "senders", "receivers", "clues"):
+            np.testing.assert_array_equal(example[name], stored[name])
+        for kind in ("sentence", "word", "knowledge"):
+            np.testing.assert_allclose(task.table[example[kind]], table[stored[kind]], atol=1e-6)
+
+
+@pytest.mark.parametrize("variant", ["", "lstm,shuffled_knowledge,hybrid", "bart"])
+def test_an_export_needs_neither_data_nor_cache(variant, tmp_path, monkeypatch):
+    data = shutil.copytree(resolve("@sample"), tmp_path / "data")
+    settings = {"data.path": str(data), "data.conceptnet": f"{data}/triples.tsv", "train.steps": 2}
+    monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "cache"))
+    model = train(load_config(f"configs/shgn_roc.py:tiny,{variant}", settings), tmp_path / "run")
+    logged, moved = journal(tmp_path / "run")[-1], shutil.move(model, tmp_path / "moved")
+    for folder in ("data", "cache", "run"):
+        shutil.rmtree(tmp_path / folder)
+    scores = evaluate.evaluate(moved, "val", data="@sample")
+    assert scores["count"] == 16
+    assert scores["ppl"] == pytest.approx(logged["val_ppl"], rel=1e-5)
+
+
+def test_scoring_the_raw_file_equals_evaluating_the_model(shgn_run, write, tmp_path):
+    raw, sample = tmp_path / "raw.txt", ["--top-p=0.9", "--batch-size=16"]
+    references = write("ref.txt", "\n".join(story.sentences[-1] for story in read_stories(VAL)))
+    generate.main(
+        [
+            f"--model={shgn_run}",
+            f"--input={VAL}",
+            "--drop-ending",
+            "--raw",
+            f"--output={raw}",
+            *sample,
+        ]
+    )
+    evaluate.main([f"--predictions={raw}", f"--references={references}", f"--output={tmp_path}/a"])
+    evaluate.main(
+        [f"--model={shgn_run}", "--split=val", "--swap-contexts", f"--output={tmp_path}/b", *sample]
+    )
+    of_file, of_model = (json.loads((tmp_path / name).read_text()) for name in "ab")
+    assert of_file["rouge1"] > 0 and of_file.items() <= of_model.items()
+    assert of_model["ppl_swapped"] != of_model["ppl"]
+    assert of_model["clue_accuracy"] == pytest.approx(
+        100 * journal(shgn_run)[-1]["val_clue_accuracy"]
+    )
+
+
+def test_an_unusual_number_of_sentences_gives_a_warning(writer, caplog):
+    writer.generate(CONTEXT)
+    assert not caplog.text
+    writer.generate("It was not.")
+    assert "from the 4 sentences seen in training: the context has 1" in caplog.text
+    with pytest.raises(UserError, match="the context is empty"):
+        writer.generate(" ")
+
+
+def test_explain(shgn_run, writer, capsys):
+    generate.main([f"--model={shgn_run}", "--context", CONTEXT, "--explain"])
+    record = json.loads(capsys.readouterr().out)
+    (graph,) = writer.reader.builder.build([[s + "." for s in CONTEXT[:-1].split(". ")]])
+    assert record["ending"] == writer.generate(CONTEXT)
+    assert record["sentiment"] in ("negative", "neutral", "positive")
+    assert set(record["clue_words"]) <= set(graph.words)
+    assert record["concepts"] and set(record["concepts"]) <= set(graph.concepts)
+    # So little training leaves attention nearly even over the story's nodes.
+    even = 1 / graph.to_jraph().n_node[0]
+    assert list(record["concepts"].values()) == pytest.approx(
+        [even] * len(record["concepts"]), rel=0.3
+    )
+
+
+def test_each_storys_loss_is_its_own(writer):
+    task, examples, _ = writer.encode(read_stories(VAL)[:7])
+    losses = story_losses(task, writer.params, examples, batch_size=6)
+    for index in (0, 6):
+        alone = likelihood(task, writer.params, [examples[index]], 1)["words"]
+        assert losses[index] == pytest.approx(alone, rel=1e-5)
+
+
+def test_cloze_prefers_the_likelier_ending(shgn_run, write):
+    header = "InputSentence1,RandomFifthSentenceQuiz1,RandomFifthSentenceQuiz2,AnswerRightEnding\n"
+    rows = [f"Tom ran.,The the.,Qz xj#,{answer}\n" for answer in (1, 1, 1, 2)]
+    assert evaluate.cloze(shgn_run, write("cloze.csv", header + "".join(rows))) == {
+        "count": 4,
+        "cloze_accuracy": 75.0,
+    }
+    with pytest.raises(UserError, match=r"val\.tsv:1: not a Story Cloze item"):
+        evaluate.cloze(shgn_run, VAL)

@@ -1,0 +1,76 @@
+"""Small models and comparisons that several test files use."""
+
+import json
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict
+
+from common.data.examples import Split, pack_tokens
+from common.data.loader import Loader
+from common.data.packing import Grid
+from common.nn.params import parameter_shapes
+from common.training.step import gradients
+
+
+def random_params(model, seed=0, scale=0.2):
+    """Larger than at the start of training, and with no zeros, so that every weight matters."""
+    rng = np.random.default_rng(seed)
+
+    def draw(path, shape):
+        centre = path[-1].key == "scale"
+        return np.asarray(centre + scale * rng.standard_normal(shape.shape), np.float32)
+
+    return jax.tree.map_with_path(draw, parameter_shapes(model))
+
+
+def padded(sequences, vocab_size, width=None):
+    """One sequence a row."""
+    width = width or max(map(len, sequences))
+    return pack_tokens([[np.array(ids)] for ids in sequences], width, vocab_size)
+
+
+def for_torch(tokens, pad):
+    import torch
+
+    mask = tokens.segments > 0
+    ids = np.where(mask, tokens.ids, pad)
+    return {"input_ids": torch.tensor(ids).long(), "attention_mask": torch.tensor(mask).long()}
+
+
+def scramble(torch_model, scale=0.2):
+    import torch
+
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for parameter in torch_model.parameters():
+            parameter.add_(scale * torch.randn_like(parameter))
+    return torch_model.eval()
+
+
+def batch_of(task, examples, rows, slots, spare=0):
+    loader = Loader(Split.of(examples), task, [np.arange(len(examples))], Grid(rows, slots))
+    loader.shapes += spare
+    return loader[0].batch
+
+
+def gradient_of(task, params, batch, accumulation=1):
+    compute = jax.jit(lambda p, b: gradients(task, p, b, jax.random.key(0), accumulation))
+    return jax.device_get(compute(params, batch))
+
+
+def assert_trees_close(actual, expected, rtol=1e-4, atol=1e-5):
+    assert jax.tree.structure(actual) == jax.tree.structure(expected)
+    for (path, a), b in zip(
+        jax.tree.leaves_with_path(actual), jax.tree.leaves(expected), strict=True
+    ):
+        np.testing.assert_allclose(a, b, rtol, atol, err_msg=jax.tree_util.keystr(path))
+
+
+def without_gradient(grads):
+    """Rounding alone leaves about 1e-9 where the true gradient is zero."""
+    return [path for path, g in flatten_dict(grads, sep="/").items() if not np.abs(g).max() > 1e-7]
+
+
+def journal(workdir):
+    return [json.loads(line) for line in (workdir / "metrics.jsonl").read_text().splitlines()]
