@@ -1,6 +1,7 @@
 """Loads `configs/NAME.py:variant,variant` and applies overrides to it."""
 
 import difflib
+import itertools
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,10 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     known = module.get("VARIANTS", {})
     for variant in variants:
         require(variant in known, f"{path} has no variant {variant!r}; it has {', '.join(known)}")
+    for first, second in itertools.combinations(variants, 2):
+        for key in known[first].keys() & known[second].keys():
+            agree = known[first][key] == known[second][key] or not key.startswith("model.")
+            require(agree, f"the variants {first} and {second} disagree on {key}; choose one")
     for variant, values in known.items():
         if variant in variants:
             _update(config, values, optional)

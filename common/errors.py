@@ -1,5 +1,6 @@
 """The one error that commands report without a traceback."""
 
+import math
 from collections.abc import Collection
 
 
@@ -20,4 +21,11 @@ def require_positive(section: str, settings: object, *keys: str) -> None:
     """Checks the named fields of `settings`. A field that is None is unset, and passes."""
     for key in keys:
         value = getattr(settings, key)
-        require(value is None or value > 0, f"{section}{key} is {value}; it must be above 0")
+        require(
+            value is None or 0 < value < math.inf,
+            f"{section}{key} is {value}; it must be a number above 0",
+        )
+
+
+def require_seed(seed: int) -> None:
+    require(0 <= seed < 2**31, f"seed is {seed}; it must be from 0 to {2**31 - 1}")

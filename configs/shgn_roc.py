@@ -126,6 +126,7 @@ VARIANTS = {
         "data.eval_limit": 256,
         "data.sentence_encoder": MINILM,
         "graph.max_concepts": 8,
+        "model.dropout": 0.0,  # No story is seen twice.
         "model.aligned_start": True,
         "train.epochs": 1.0,
         "train.batch_size": 32,

@@ -37,7 +37,7 @@ def evaluate(
     writer = StoryWriter.load(model)
     settings = asdict(writer.decoding.override(**decoding))
     options = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
-    corpus = Corpus(data or writer.data["path"], etrica_split)
+    corpus = Corpus.to_score(data, writer.data["path"], etrica_split)
     stories = corpus.read(split, limit)
     plans = plans_of(stories)
     examples = list(map(writer.codec.encode, stories, plans))

@@ -18,7 +18,8 @@ def main(argv: cli.Arguments = None) -> None:
     extracted = extract_events([story.sentences for story in stories])
     for story, events in zip(stories, extracted, strict=True):
         if story.plan:
-            events = (events[0], *story.plan)
+            fits = len(story.plan) == len(story.sentences) - 1
+            events = (events[0], *story.plan) if fits else story.plan
         print(json.dumps({"sentences": story.sentences, "events": events}, ensure_ascii=False))
 
 

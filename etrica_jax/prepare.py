@@ -30,7 +30,7 @@ _VERSION = 1
 
 def prepare(config: ConfigDict) -> Prepared:
     """The train and val examples, from the cache if they are there."""
-    require("stages" in config, "this is not a config for EtriCA; configs/roc.py is one")
+    require_own_config(config)
     use_compilation_cache()
     data = config.data
     corpus = Corpus(data.path, etrica_split)
@@ -45,6 +45,10 @@ def prepare(config: ConfigDict) -> Prepared:
     tools = [sentence_bert.fingerprint(), codec.tokenizer.to_json(), codec.max_tokens]
     key = [_VERSION, data.form, tools]
     return Prepared.cached("etrica", splits, corpus.record(splits), key, build)
+
+
+def require_own_config(config: ConfigDict) -> None:
+    require("stages" in config, "this is not a config for EtriCA; configs/roc.py is one")
 
 
 def make_codec(bart: Checkpoint, form: TextForm) -> Codec:

@@ -13,17 +13,14 @@ from ml_collections import ConfigDict
 
 from common import cli
 from common.nn.decoding import Decoding
-from common.runtime import compute_dtype
 from common.text.forms import TextForm
 from common.training.loop import Trainer
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
 from common.training.sharding import Placement
-from common.weights.bart import bart_config
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.assembly import make_model, plan_stages
 from etrica_jax.prepare import make_codec, prepare
-from etrica_jax.stages import plan_stages
 from etrica_jax.task import EtricaTask
 from etrica_jax.writer import StoryWriter
 
@@ -32,16 +29,16 @@ log = logging.getLogger("storygen")
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
     """Prepares the data, runs what is left of every stage, and returns the model's folder."""
-    settings, placement = TrainSettings(**config.train), Placement(config.parallel.mode)
+    settings, placement = (
+        TrainSettings(config.seed, **config.train),
+        Placement(config.parallel.mode),
+    )
     decoding, run = Decoding(**config.decoding), RunFolder(workdir)
+    model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
+
     prepared = prepare(config)
     splits = prepared.split("train"), prepared.split("val")
-
-    options = config.model.to_dict()
-    checkpoint, dropout = Checkpoint.find(options.pop("pretrained")), options.pop("dropout")
     codec = make_codec(checkpoint, TextForm(config.data.form, prepared.casing))
-    bart = bart_config(checkpoint).adapted(len(codec.tokenizer), dropout)
-    model = Etrica(EtricaConfig(bart, **options), compute_dtype(settings.precision))
     max_sentences = max(math.isqrt(split.lengths["similarities"].max()) for split in splits)
     stages = plan_stages(config, EtricaTask(model, codec.special, max_sentences), checkpoint)
 
@@ -49,7 +46,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
     if run.finished:
         log.info("This run has already finished")
     else:
-        params = Trainer(run, *splits, settings, placement, config.seed).fit(stages)
+        params = Trainer(run, *splits, settings, placement).fit(stages)
         StoryWriter(model, params, codec, decoding, prepared.record).save(run.model)
     return str(run.model)
 

@@ -38,7 +38,7 @@ class StoryWriter:
         tokenizer = export.tokenizer(bart.vocab_size)
         codec = Codec(tokenizer, export.setting("text", TextForm), bart.decoder.max_positions)
         decoding = export.setting("decoding", Decoding)
-        return cls(model, export.params(model), codec, decoding, export.settings["data"])
+        return cls(model, export.params(model), codec, decoding, export.data)
 
     def save(self, folder: epath.Path) -> None:
         settings = {

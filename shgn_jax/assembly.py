@@ -16,11 +16,16 @@ from shgn_jax.alignment import align
 from shgn_jax.features import FIRST_WORD
 from shgn_jax.initialiser import FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.prepare import GLOVE, TABLE, TEXTS, find_backbone
+from shgn_jax.prepare import GLOVE, TABLE, TEXTS, find_backbone, require_own_config
 from shgn_jax.story_graph import GraphSettings
 
 
-def make_model(config: ConfigDict, prepared: Prepared) -> Shgn:
+def make_model(config: ConfigDict) -> Shgn:
+    """Needs no data, so a wrong setting is found before any is prepared.
+
+    The size of the node features is not known yet; `fit_to_features` fills it in.
+    """
+    require_own_config(config)
     options, checkpoint = config.model, find_backbone(config)
     vocab_size = checkpoint.json()["vocab_size"]
     if options.backbone == "bart":
@@ -32,7 +37,7 @@ def make_model(config: ConfigDict, prepared: Prepared) -> Shgn:
     if options.use_graph:
         graph = GraphConfig(
             GraphSettings(**config.graph).node_types,
-            _feature_config(config, prepared, decoder.width),
+            FeatureConfig(decoder.width, projected=False),
             options.graph_layers,
             options.graph_heads,
             options.graph_form,
@@ -40,6 +45,19 @@ def make_model(config: ConfigDict, prepared: Prepared) -> Shgn:
     weights = options.sentiment_weight, options.clue_weight
     model_config = ShgnConfig(vocab_size, decoder, encoder, graph, *weights)
     return Shgn(model_config, compute_dtype(config.train.precision))
+
+
+def fit_to_features(model: Shgn, config: ConfigDict, prepared: Prepared) -> Shgn:
+    if model.config.graph is None:
+        return model
+    if config.data.node_features == "lstm":
+        words, width = np.load(prepared.folder / GLOVE, mmap_mode="r").shape
+        features = FeatureConfig(width, projected=False, lstm_vocabulary=FIRST_WORD + words)
+    else:
+        width = feature_table(config, prepared).shape[1]
+        features = FeatureConfig(width, width != model.config.decoder.width or _is_aligned(config))
+    graph = replace(model.config.graph, features=features)
+    return model.clone(config=replace(model.config, graph=graph))
 
 
 def feature_table(config: ConfigDict, prepared: Prepared) -> np.ndarray:
@@ -70,11 +88,3 @@ def _is_aligned(config: ConfigDict) -> bool:
     """Only BERT has new cross-attention, and only a frozen encoder has features to align."""
     applies = config.model.backbone == "bert" and config.data.node_features == "sentence_encoder"
     return config.model.aligned_start and applies
-
-
-def _feature_config(config: ConfigDict, prepared: Prepared, model_width: int) -> FeatureConfig:
-    if config.data.node_features == "lstm":
-        words, width = np.load(prepared.folder / GLOVE, mmap_mode="r").shape
-        return FeatureConfig(width, projected=False, lstm_vocabulary=FIRST_WORD + words)
-    width = feature_table(config, prepared).shape[1]
-    return FeatureConfig(width, projected=width != model_width or _is_aligned(config))

@@ -14,6 +14,7 @@ Links = dict[str, list[int]]
 """For each word or concept, the sentences that it is joined to."""
 
 _CONTENT_WORDS = {"NOUN", "VERB", "ADJ", "ADV"}
+_WELL_KNOWN = 5  # Neighbours.
 
 
 def find_concepts(knowledge: Knowledge, sentences: Sequence[Doc], limit: int) -> Links:
@@ -23,7 +24,7 @@ def find_concepts(knowledge: Knowledge, sentences: Sequence[Doc], limit: int) ->
     neighbours it has, since a hub such as "person" is close to any story.
     """
     lemmas = [
-        {word.lemma_.lower() for word in doc if word.pos_ in _CONTENT_WORDS and not word.is_stop}
+        {word.lemma_.lower() for word in doc if word.pos_ in _CONTENT_WORDS} - STOP_WORDS
         for doc in sentences
     ]
 
@@ -32,9 +33,12 @@ def find_concepts(knowledge: Knowledge, sentences: Sequence[Doc], limit: int) ->
 
     concepts, lemma_counts = np.unique(neighbours(set().union(*lemmas)), return_counts=True)
     reached = np.stack([np.isin(concepts, neighbours(own)) for own in lemmas], axis=1)
-    scores = lemma_counts * reached.sum(1) / np.log(10 + knowledge.degrees(concepts))
+    degrees = knowledge.degrees(concepts)
+    scores = lemma_counts * reached.sum(1) / np.log(10 + degrees)
+    # A repeated "dog" reaches all its neighbours from two sentences, down to the rarest breed.
+    tiers = np.select([lemma_counts > 1, degrees >= _WELL_KNOWN], [0, 1], default=2)
     links: Links = {}
-    for index in np.argsort(-scores, kind="stable"):
+    for index in np.lexsort((-scores, tiers)):
         if len(links) == limit:
             break
         if reached[index].sum() > 1 and (name := knowledge[concepts[index]]) not in STOP_WORDS:

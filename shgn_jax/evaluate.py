@@ -42,7 +42,7 @@ def evaluate(
     """Ends each story of the split, and scores the endings and the auxiliary heads."""
     writer = EndingWriter.load(model)
     settings = asdict(writer.decoding.override(**decoding))
-    corpus = Corpus(data or writer.data["path"], shgn_split)
+    corpus = Corpus.to_score(data, writer.data["path"], shgn_split)
     stories = corpus.read(split, limit)
     task, examples, _ = encoding = writer.encode(stories)
     tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **decoding)
@@ -110,7 +110,10 @@ def main(argv: cli.Arguments = None) -> None:
     )
     options = {name: getattr(args, name) for name in ("data", "save_predictions", "swap_contexts")}
     if args.cloze:
-        require(not any(options.values()), "--cloze takes only --limit, --batch-size and --output")
+        require(
+            not any(options.values()),
+            "--cloze goes with none of --data, --save-predictions and --swap-contexts",
+        )
         report(args, lambda: cloze(args.model, args.cloze, args.limit, args.batch_size))
     else:
         options |= decoding_options(args)

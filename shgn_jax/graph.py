@@ -37,8 +37,7 @@ def main(argv: cli.Arguments = None) -> None:
     contexts = [context_of(story, args.drop_ending) for story in read_stories(args.input)]
     knowledge = None
     if args.conceptnet:
-        paths = ",".join(args.conceptnet)
-        knowledge = Knowledge.index(None if paths == "download" else paths)
+        knowledge = Knowledge.index(",".join(args.conceptnet))
     else:
         log.warning("There are no concepts without --conceptnet FILE or --conceptnet download")
     builder = GraphBuilder(GraphSettings(max_concepts=args.max_concepts), knowledge)

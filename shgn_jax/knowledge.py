@@ -18,7 +18,10 @@ from common.errors import UserError, require
 from shgn_jax.triples import Edge, read_edges
 
 URL = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"
+OFFICIAL = "download"
+"""In a list of paths, this stands for the dump at `URL`."""
 
+_ADVICE = "If you have a copy, pass --config.data.conceptnet=FILE (to `graph`, --conceptnet FILE)."
 _VERSION = 1
 _ARRAYS = ("text", "text_offsets", "neighbours", "neighbour_offsets")
 
@@ -35,15 +38,20 @@ class Knowledge:
 
     @classmethod
     def index(cls, paths: str | None) -> "Knowledge":
-        """Indexes files and folders (separated by commas), or else the official dump, once."""
-        if paths is None:
-            return cls(cached_folder("conceptnet", [_VERSION, URL], _index_official))
-        files = [file for path in paths.split(",") for file in _files(path)]
+        """Indexes files and folders, separated by commas, once. None is the official dump."""
+        names = [name.strip() for name in (OFFICIAL if paths is None else paths).split(",")]
+        files = [file for name in names if name != OFFICIAL for file in _files(name)]
 
         def build(folder: Path) -> None:
-            write_index((edge for file in files for edge in read_edges(file)), folder)
+            dumps = [folder / "conceptnet.csv.gz"] * (OFFICIAL in names)
+            for dump in dumps:
+                download(URL, dump, _ADVICE)
+            write_index((edge for file in dumps + files for edge in read_edges(file)), folder)
+            for dump in dumps:
+                dump.unlink()
 
-        return cls(cached_folder("conceptnet", [_VERSION, fingerprint_files(files)], build))
+        key = [_VERSION, OFFICIAL in names and URL, fingerprint_files(files)]
+        return cls(cached_folder("conceptnet", key, build))
 
     def save(self, folder: epath.Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -93,19 +101,12 @@ def write_index(edges: Iterable[Edge], folder: Path) -> None:
 
 
 def _files(name: str) -> list[Path]:
-    require(name.strip(), "a ConceptNet path is empty")
-    path = bundled.resolve(name.strip())
+    require(name, "a ConceptNet path is empty")
+    path = bundled.resolve(name)
     require(path.exists(), f"{path}: no such file or folder")
     files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
     require(files, f"{path}: holds no files")
     return files
-
-
-def _index_official(folder: Path) -> None:
-    dump = folder / "conceptnet.csv.gz"
-    download(URL, dump, "To use a copy that you already have, pass --config.data.conceptnet=FILE.")
-    write_index(read_edges(dump), folder)
-    dump.unlink()
 
 
 def _open_array(file: epath.Path) -> np.ndarray:

@@ -5,6 +5,7 @@ python -m shgn_jax.prepare --config configs/shgn_roc.py \\
 """
 
 import json
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ from shgn_jax.reader import GraphReader
 from shgn_jax.schema import NODE_TYPES
 from shgn_jax.story_graph import GraphBuilder, GraphSettings
 
+log = logging.getLogger("storygen")
+
 # Raise this whenever the same stories and settings would give other examples.
 _VERSION = 1
 
@@ -41,7 +44,7 @@ TABLE, TEXTS, GLOVE = "features.npy", "texts.json", "glove.npy"
 
 def prepare(config: ConfigDict) -> Prepared:
     """The train and val examples, from the cache if they are there."""
-    require("graph" in config, "this is not a config for SHGN; configs/shgn_roc.py is one")
+    require_own_config(config)
     use_compilation_cache()
     data, settings = config.data, GraphSettings(**config.graph)
     corpus = Corpus(data.path, shgn_split)
@@ -73,6 +76,10 @@ def find_backbone(config: ConfigDict) -> Checkpoint:
     return Checkpoint.find(config.model[config.model.backbone])
 
 
+def require_own_config(config: ConfigDict) -> None:
+    require("graph" in config, "this is not a config for SHGN; configs/shgn_roc.py is one")
+
+
 def make_codec(config: ConfigDict, form: TextForm) -> Codec:
     checkpoint, is_bart = find_backbone(config), config.model.backbone == "bart"
     require(is_bart or form.name == "lower", "with model.backbone=bert, data.form must be lower")
@@ -100,6 +107,9 @@ def _with_graphs(
         name: codec.encode(stories, list(builder.build(contexts[name])), nodes)
         for name, stories in splits.items()
     }
+    if builder.settings.knowledge:
+        mean = np.mean([len(example["knowledge"]) for example in examples["train"]])
+        log.log(logging.INFO if mean else logging.WARNING, "Stories have %.1f concepts each", mean)
     encoder: NodeEncoder
     if data.node_features == "lstm":
         # Only words of the training split, as no other word's vector would be trained.

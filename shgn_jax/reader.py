@@ -25,8 +25,8 @@ class GraphReader:
                 GraphSettings(**record["settings"]),
                 NODE_ENCODERS[record["encoder"]],
             )
+            donors = Donors(record["donors"]) if record["donors"] else None
         knowledge = Knowledge(folder / "conceptnet") if settings.knowledge else None
-        donors = Donors(record["donors"]) if record["donors"] else None
         return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
 
     def save(self, folder: epath.Path) -> None:

@@ -20,7 +20,7 @@ from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
 from common.training.sharding import Placement
 from common.training.task import Stage
-from shgn_jax.assembly import feature_table, initial_params, make_model
+from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 from shgn_jax.prepare import make_codec, prepare
 from shgn_jax.reader import GraphReader
 from shgn_jax.task import ShgnTask
@@ -31,11 +31,16 @@ log = logging.getLogger("storygen")
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
     """Prepares the data, runs what is left of the training, and returns the model's folder."""
-    settings, placement = TrainSettings(**config.train), Placement(config.parallel.mode)
+    settings, placement = (
+        TrainSettings(config.seed, **config.train),
+        Placement(config.parallel.mode),
+    )
     decoding, run = Decoding(**config.decoding), RunFolder(workdir)
+    model = make_model(config)
+
     prepared = prepare(config)
     codec = make_codec(config, TextForm(config.data.form, prepared.casing))
-    model = make_model(config, prepared)
+    model = fit_to_features(model, config, prepared)
     task = ShgnTask(model, codec.special, feature_table(config, prepared))
     stage = Stage(
         "shgn", 1.0, task, lambda _: initial_params(config, model, codec.tokenizer, prepared)
@@ -46,7 +51,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
         log.info("This run has already finished")
     else:
         splits = prepared.split("train"), prepared.split("val")
-        params = Trainer(run, *splits, settings, placement, config.seed).fit([stage])
+        params = Trainer(run, *splits, settings, placement).fit([stage])
         reader = GraphReader.load(epath.Path(prepared.folder)) if model.config.graph else None
         EndingWriter(model, params, codec, reader, decoding, prepared.record).save(run.model)
     return str(run.model)

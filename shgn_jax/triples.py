@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -25,9 +26,10 @@ def read_edges(path: Path) -> Iterator[Edge]:
             if not line:
                 continue
             parse = parse or _layout(line)
-            if edge := parse(line):
+            head, tail = map(_english_term, parse(line))
+            if head and tail:
                 english += 1
-                yield _term(edge[0]), _term(edge[1])
+                yield head, tail
             else:
                 foreign += 1
     except UnicodeDecodeError:
@@ -48,19 +50,16 @@ def _lines(path: Path) -> Iterator[bytes]:
         yield from tqdm(lines, f"Reading {path.name}", unit=" lines", unit_scale=True, delay=2)
 
 
-def _layout(first_line: str) -> Callable[[str], Edge | None]:
+def _layout(first_line: str) -> Callable[[str], Edge]:
     if first_line.startswith("/a/"):
         return _assertion
-    return _head_first if "/r/" in first_line.lstrip("/") else _relation_first
+    return _head_first if re.search(r"\s/r/", first_line) else _relation_first
 
 
-def _assertion(line: str) -> Edge | None:
+def _assertion(line: str) -> Edge:
     fields = line.split("\t", 4)
     require(len(fields) == 5, "expected the five tab-separated fields of a ConceptNet assertion")
-    if not (fields[2].startswith("/c/en/") and fields[3].startswith("/c/en/")):
-        return None
-    # In /c/en/test/n/wikt/en_1, what follows the term is its part of speech and sense.
-    return fields[2].split("/")[3], fields[3].split("/")[3]
+    return fields[2], fields[3]
 
 
 def _head_first(line: str) -> Edge:
@@ -76,7 +75,10 @@ def _relation_first(line: str) -> Edge:
     return fields[1], fields[2]
 
 
-def _term(text: str) -> str:
-    term = text.replace("_", " ").strip().lower() or text
-    require(term.strip(), "a concept is empty")
-    return term
+def _english_term(text: str) -> str | None:
+    if text.startswith("/c/en/"):
+        text = text.split("/")[3]  # After the term come its part of speech and sense.
+    elif text.startswith("/c/") or "://" in text:
+        return None
+    require(text.strip(), "a concept is empty")
+    return text.replace("_", " ").strip().lower() or text

@@ -55,7 +55,7 @@ class EndingWriter:
         codec = Codec(tokenizer, form, config.decoder.max_positions, reads_text)
         reader = GraphReader.load(export.folder) if config.graph else None
         decoding = export.setting("decoding", Decoding)
-        return cls(model, export.params(model), codec, reader, decoding, export.settings["data"])
+        return cls(model, export.params(model), codec, reader, decoding, export.data)
 
     def save(self, folder: epath.Path) -> None:
         if self.reader:

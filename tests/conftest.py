@@ -8,6 +8,9 @@ import pytest
 
 from common.config import load_config
 
+# The tests are mostly compilation of tiny programs, which this makes much shorter.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):

@@ -21,7 +21,11 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     add("--references", type=Path, metavar="FILE", help="a line for each line of --predictions")
     add("--split", choices=SPLITS, default="test", help="for --model (default: test)")
     add("--limit", type=positive_int, metavar="N", help="for --model: the first N stories only")
-    add("--data", metavar="PATH", help="for --model: other stories than those of its data.path")
+    add(
+        "--data",
+        metavar="PATH",
+        help="for --model: another folder of splits, or a file to score whole",
+    )
     add("--save-predictions", type=output_path, metavar="FILE", help="keep what --model wrote")
     add("--output", type=output_path, metavar="FILE", help="write the scores here too, as JSON")
     return parser

@@ -1,6 +1,7 @@
 """Decodes any number of examples, in batches of one static shape."""
 
 import functools
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,11 +13,13 @@ from tqdm.auto import tqdm
 from common.data.examples import Example, Split
 from common.data.loader import Loader, batches_of
 from common.data.packing import Grid
-from common.errors import require
+from common.errors import require, require_seed
 from common.nn.decoding import Decoding, SpecialTokens, decode
 from common.nn.params import Params
 from common.nn.seq2seq import Seq2Seq
 from common.training.task import Task
+
+log = logging.getLogger("storygen")
 
 DEFAULT_BATCH_SIZE = 64
 
@@ -57,7 +60,12 @@ def generate_tokens(
 ) -> Int[np.ndarray, "stories max_new_tokens"]:
     """A row of tokens for each example, in the order given."""
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
-    require(0 <= seed < 2**32, f"seed is {seed}; it must be from 0 to {2**32 - 1}")
+    require_seed(seed)
+    if sentences:
+        room = 2 * max(sentences)
+        require(
+            room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
+        )
     split = Split.of(examples)
     # A batch runs until its longest story ends, so stories with inputs of like length go together.
     _, *encoded = task.lengths(split.lengths).values()
@@ -74,4 +82,7 @@ def generate_tokens(
         tokens[indices] = generate_batch(
             task.model, decoding, special, params, inputs, indices, np.uint32(seed), quota
         )
+    if cut := int((tokens != special.end).all(axis=1).sum()):
+        limit = decoding.max_new_tokens
+        log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)
     return tokens

@@ -61,15 +61,22 @@ def capitalise(sentence: str) -> str:
 
 
 def learn_casing(sentences: Iterable[str]) -> dict[str, str]:
-    """The usual spelling of each word that mostly has a capital in mid-sentence."""
+    """Each word's commonest spelling in mid-sentence, by its lower case."""
     counts: Counter[str] = Counter()
     for sentence in sentences:
         counts.update(_WORD.findall("x" + sentence.lstrip("\"'( "))[1:])
-    return {
-        word.lower(): word
-        for word, count in sorted(counts.items(), key=lambda item: item[1])
-        if count > counts[word.lower()]
-    }
+    rarest_first = sorted(counts, key=lambda word: (counts[word], word))
+    return {word.lower(): word for word in rarest_first}
+
+
+def _proper_nouns(prompts: Iterable[str]) -> dict[str, str]:
+    """The capitalised words, less first words that look like verbs, adverbs or plurals."""
+    nouns = {}
+    for sentence in (sentence for prompt in prompts for sentence in split_sentences(prompt)):
+        for place, word in enumerate(_WORD.findall(sentence)):
+            if not word.islower() and (place or not word.endswith(("ing", "ed", "ly", "s"))):
+                nouns[word.lower()] = word
+    return nouns
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,8 @@ class TextForm:
         """Text for people. `prompts`, what the user typed, supply names and their spelling."""
         if self.name == "natural":
             return text
-        casing = {**self.casing, **learn_casing(s for p in prompts for s in split_sentences(p))}
+        # Training wins, or one "The Lion King" would put a capital on every "the".
+        casing = {**_proper_nouns(prompts), **self.casing}
         text = _WORD.sub(lambda match: casing.get(match[0], match[0]), text)
         text = " ".join(capitalise(sentence) for sentence in split_sentences(text))
         return unmask_names(join_tokens(text), prompts)

@@ -27,6 +27,7 @@ _BEFORE_DATE = re.compile(
     r"\b(?:in|of|last|next|this|until|since|every|the|mid|late|early) $", re.I
 )
 _AFTER_AUXILIARY = re.compile(r" (?:I|you|he|she|it|we|they|the|\d+\w*)\b")
+_BEFORE_PLACE = re.compile(r"\b(?:San|Santa|Los|Las|New|North|South|West|St\.?|in) $")
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b(?!['’]t\b| n't)")
 
@@ -67,7 +68,8 @@ def unmask_names(text: str, sources: Iterable[str]) -> str:
     bearers: dict[str | None, set[str]] = {}
     for source in sources:
         for match in _CAPITALISED.finditer(source):
-            bearers.setdefault(_mask(match), set()).add(match[0])
+            if not _BEFORE_PLACE.search(source[: match.start()]):
+                bearers.setdefault(_mask(match), set()).add(match[0])
     for mask in MASKS:
         if len(bearers.get(mask, ())) == 1:
             text = text.replace(mask, *bearers[mask])

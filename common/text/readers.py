@@ -18,16 +18,21 @@ log = logging.getLogger("storygen")
 PAIRS = {".post": ".response", ".source": ".target"}
 SUFFIXES = (".tsv", ".csv", ".jsonl", ".txt", *PAIRS)
 
+_HEADER = re.compile(r'(^|[,;\t])"?(input)?sentence[ _]?1"?([,;\t]|$)', re.IGNORECASE)
+
 
 def read_stories(path: Path) -> list[Story]:
+    suffix = path.suffix.lower()
+    require(suffix != ".json", f"{path}: write JSON as a .jsonl file, with one story a line")
+    lines = read_lines(path)
     if path.suffix in PAIRS and partner(path).exists():
-        stories = list(_read_pair(path))
-    elif path.suffix == ".csv":
-        stories = list(_read_table(path))
-    elif path.suffix == ".jsonl":
-        stories = [_from_json(line, origin) for origin, line in _filled_lines(path)]
+        stories = list(_read_pair(path, lines))
+    elif suffix == ".jsonl":
+        stories = [_from_json(line, origin) for origin, line in _filled(path, lines)]
+    elif suffix == ".csv" or (lines and _HEADER.search(lines[0])):
+        stories = list(_read_table(path, lines))
     else:
-        stories = [Story(_sentences(line, origin), origin) for origin, line in _filled_lines(path)]
+        stories = [Story(_sentences(line, origin), origin) for origin, line in _filled(path, lines)]
     require(stories, f"{path}: holds no stories")
     return stories
 
@@ -36,8 +41,7 @@ def partner(path: Path) -> Path:
     return path.with_suffix(PAIRS[path.suffix])
 
 
-def _filled_lines(path: Path) -> list[tuple[str, str]]:
-    lines = read_lines(path)
+def _filled(path: Path, lines: list[str]) -> list[tuple[str, str]]:
     filled = [(f"{path}:{number}", line) for number, line in enumerate(lines, 1) if line.strip()]
     if len(filled) < len(lines):
         log.warning("%s: skipped %d empty lines", path, len(lines) - len(filled))
@@ -57,8 +61,8 @@ def _sentences(line: str, origin: str) -> tuple[str, ...]:
     return _cells(line.split("\t") if "\t" in line else split_sentences(line), origin)
 
 
-def _read_pair(path: Path) -> Iterator[Story]:
-    beginnings, rests = read_lines(path), read_lines(partner(path))
+def _read_pair(path: Path, beginnings: list[str]) -> Iterator[Story]:
+    rests = read_lines(partner(path))
     require(
         len(beginnings) == len(rests),
         f"{path} has {len(beginnings)} lines but {partner(path)} has {len(rests)}",
@@ -72,9 +76,9 @@ def _read_pair(path: Path) -> Iterator[Story]:
         yield Story(sentences, origin, ending_marked=path.suffix == ".post")
 
 
-def _read_table(path: Path) -> Iterator[Story]:
+def _read_table(path: Path, lines: list[str]) -> Iterator[Story]:
     """The official ROCStories and Story Cloze tables."""
-    rows = _rows(path)
+    rows = _rows(path, lines)
     header_origin, names = next(rows, (f"{path}:1", []))
     header = [re.sub(r"[\s_]", "", name).lower().removeprefix("input") for name in names]
     numbered = [name for name in header if re.fullmatch(r"sentence\d+", name)]
@@ -93,8 +97,9 @@ def _read_table(path: Path) -> Iterator[Story]:
             yield Story(_cells(sentences, origin), origin)
 
 
-def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader((line + "\n" for line in read_lines(path)), strict=True)
+def _rows(path: Path, lines: list[str]) -> Iterator[tuple[str, list[str]]]:
+    delimiter = max(",\t;", key="".join(lines[:1]).count)
+    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
     try:
         for row in reader:
             if any(cell.strip() for cell in row):
@@ -126,7 +131,8 @@ def _from_json(line: str, origin: str) -> Story:
     else:
         text = record.get("text", record.get("context"))
         require(isinstance(text, str), f'{origin}: expected "sentences", "text" or "context"')
-        sentences = _sentences(text, origin)
+        is_opening = "text" not in record and "events" in record
+        sentences = _cells([text], origin) if is_opening else _sentences(text, origin)
     if "events" not in record:
         return Story(sentences, origin)
     plan = tuple(record["events"])

@@ -6,6 +6,8 @@ from common.text.names import MASK
 
 TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "sgt", "capt", "vs"})
 
+# After "an A." or "Main St.", these start a sentence: they are nobody's surname.
+_OPENERS = frozenset("I He She It We They The His Her Their My Then When But".split())
 _QUOTE = re.compile(r"\"|``|''|[“”]")
 _FINAL = re.compile(r"[.!?][\"'”’)]*$")
 
@@ -28,7 +30,8 @@ def split_sentences(text: str) -> list[str]:
         quoted ^= len(_QUOTE.findall(word)) % 2 == 1
         if _FINAL.search(word):
             stopped = words[index - 1] + word if word == "." and index else word
-            pending = not _is_abbreviation(stopped)
+            following = words[index + 1] if index + 1 < len(words) else ""
+            pending = following in _OPENERS or not _is_abbreviation(stopped)
     return [*sentences, " ".join(words[start:])] if words else []
 
 

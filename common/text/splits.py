@@ -30,16 +30,20 @@ def _find_file(folder: Path, split: str) -> Path:
     files = [
         file
         for file in sorted(folder.iterdir())
-        if file.suffix in SUFFIXES
-        and not file.name.startswith(".")
-        and _ALIASES[split] & set(re.split(r"[\W_]", file.stem.lower()))
+        if file.suffix.lower() in SUFFIXES and file.name[0] != "." and split in _named_in(file)
     ]
     require(files, f"{folder}: no {split} split; expected a file such as {split}.tsv")
     names = ", ".join(file.name for file in files)
     require(len(files) == 1, f"{folder}: more than one file could be the {split} split: {names}")
+    require(len(_named_in(files[0])) == 1, f"{files[0]}: its name says more than one split")
     if files[0].suffix in PAIRS:
         require(partner(files[0]).exists(), f"{partner(files[0])}: no such file")
     return files[0]
+
+
+def _named_in(file: Path) -> list[str]:
+    words = set(re.split(r"[\W_]", file.stem.lower()))
+    return [split for split, aliases in _ALIASES.items() if aliases & words]
 
 
 def _assign(story: Story) -> str:

@@ -34,19 +34,10 @@ class Tokenizer:
     @classmethod
     def from_folder(cls, folder: Path) -> "Tokenizer":
         """Reads `tokenizer.json`, or the vocabulary files that older checkpoints have instead."""
-        if (folder / "tokenizer.json").is_file():
-            return cls((folder / "tokenizer.json").read_text(encoding="utf-8"))
-        if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
-            bpe = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
-            bpe.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>", "<mask>"])
-            return cls(bpe.to_str())
-        if (folder / "vocab.txt").is_file():
-            words = (folder / "vocab.txt").read_text(encoding="utf-8").split()
-            cased = any(word.isalpha() and word.istitle() for word in words)
-            return cls(
-                BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=not cased).to_str()
-            )
-        raise UserError(f"{folder}: no tokenizer.json, vocab.json with merges.txt, or vocab.txt")
+        try:
+            return cls(_definition(folder))
+        except Exception as error:  # `tokenizers` raises a bare Exception.
+            raise UserError(f"{folder}: cannot read its tokenizer: {error}") from None
 
     def __len__(self) -> int:
         return self._backend.get_vocab_size()
@@ -86,3 +77,17 @@ class Tokenizer:
         for pattern, replacement in _WORDPIECE_JOINS:
             text = re.sub(pattern, replacement, text)
         return text.removeprefix("##")
+
+
+def _definition(folder: Path) -> str:
+    if (folder / "tokenizer.json").is_file():
+        return (folder / "tokenizer.json").read_text(encoding="utf-8")
+    if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
+        bpe = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
+        bpe.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>"])
+        return bpe.to_str()
+    if (folder / "vocab.txt").is_file():
+        words = (folder / "vocab.txt").read_text(encoding="utf-8").split()
+        cased = any(word.isalpha() and word.istitle() for word in words)
+        return BertWordPieceTokenizer(str(folder / "vocab.txt"), lowercase=not cased).to_str()
+    raise FileNotFoundError("no tokenizer.json, vocab.json with merges.txt, or vocab.txt")

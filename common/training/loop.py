@@ -31,7 +31,6 @@ class Trainer:
     val: Split
     settings: TrainSettings
     placement: Placement
-    seed: int
 
     def fit(self, stages: Sequence[Stage]) -> Params:
         """Runs what is left of each stage, and returns the best parameters of the last."""
@@ -51,7 +50,7 @@ class Trainer:
         abstract = {"params": shapes, "optimizer": jax.eval_shape(optimizer.init, shapes)}
         shardings = placement.of_state(abstract)
         train_step = jax.jit(
-            make_step(task, optimizer, settings.accumulation, self.seed),
+            make_step(task, optimizer, settings.accumulation, settings.seed),
             in_shardings=(shardings, placement.rows, placement.replicated),
             out_shardings=(shardings, placement.replicated),
             donate_argnums=0,
@@ -84,7 +83,7 @@ class Trainer:
     def _loaders(self, task: Task, steps: range) -> tuple[Loader, Loader]:
         settings, devices = self.settings, self.placement.devices
         size, per_row, parts = settings.batch_size, settings.stories_per_row, settings.accumulation
-        order = shuffled_batches(len(self.train), size, self.seed)[steps.start : steps.stop]
+        order = shuffled_batches(len(self.train), size, settings.seed)[steps.start : steps.stop]
         grid = Grid.holding(size, per_row, devices * parts)
         # Validation has no accumulation, so it takes as many rows as one part does.
         val_grid = Grid(grid.rows // parts, grid.slots)

@@ -1,15 +1,16 @@
-"""The `train` section of a config."""
+"""A config's `train` section, with its seed."""
 
 import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from common.errors import require, require_positive
+from common.errors import require, require_positive, require_seed
 
 
 @dataclass(frozen=True)
 class TrainSettings:
+    seed: int
     epochs: float
     steps: int | None
     batch_size: int
@@ -25,8 +26,9 @@ class TrainSettings:
     checkpoint_every: int
 
     def __post_init__(self) -> None:
-        positive = vars(self).keys() - {"warmup_steps", "precision"}
+        positive = vars(self).keys() - {"seed", "warmup_steps", "precision"}
         require_positive("train.", self, *sorted(positive))
+        require_seed(self.seed)
         require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
 
     def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:

@@ -18,6 +18,7 @@ from common.errors import UserError, require
 from common.text.tokenizer import Tokenizer
 from common.weights.torch_file import read_torch_file
 
+_PATIENCE = 3  # Seconds.
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _SMALL_FILES = (
     *("config.json", "tokenizer.json", "vocab.json", "merges.txt", "vocab.txt"),
@@ -80,7 +81,10 @@ class _SlowOnly(tqdm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         options.pop("name", None)
-        super().__init__(*args, **{**options, "delay": 2})
+        super().__init__(*args, **{**options, "delay": _PATIENCE})
+
+    def display(self, *args: Any, **options: Any) -> bool:
+        return self.format_dict["elapsed"] > _PATIENCE and super().display(*args, **options)
 
 
 @functools.cache

@@ -37,7 +37,7 @@ def write_export(
     tokenizer: Tokenizer,
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    tensors = {path: np.ascontiguousarray(x) for path, x in flatten_dict(params, sep="/").items()}
+    tensors = {path: np.asarray(x, order="C") for path, x in flatten_dict(params, sep="/").items()}
     (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
     (folder / _TOKENIZER).write_text(tokenizer.to_json())
     # The settings land last and whole, so a folder that has them is complete.
@@ -78,6 +78,12 @@ class Export:
         """A section of the settings, as a dataclass."""
         with reading(self.folder / _SETTINGS):
             return from_dict(kind, self.settings[name])
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The stories that the model was trained on, by path and by hash."""
+        with reading(self.folder / _SETTINGS):
+            return self.settings["data"]
 
     def tokenizer(self, vocab_size: int) -> Tokenizer:
         with reading(self.folder / _TOKENIZER) as file:

@@ -38,6 +38,7 @@ def test_the_order_of_variants_does_not_matter():
         (["--config.seed"], "needs a value"),
         (["--steps=3"], "unknown argument --steps=3"),
         (["--config=configs/roc.py:huge"], "no variant 'huge'; it has no_sen"),
+        (["--config=configs/roc.py:bart,no_events"], "disagree on model.inputs"),
         (["--config=configs/none.py"], "configs/none.py: no such config file"),
     ],
 )

@@ -25,6 +25,11 @@ def test_67_inputs_give_67_outputs_whatever_the_batch(writer):
     assert not set(writer.write(stories, plans, batch_size=16, seed=1)) & set(texts)
 
 
+def test_cut_off_text_is_reported(writer, caplog):
+    writer.generate("Tom lost his dog.", "ran", max_new_tokens=1, do_sample=False)
+    assert "1 of 1 texts were cut off at max_new_tokens, 1" in caplog.text
+
+
 def test_the_command_and_the_function_agree(writer, etrica_run, capsys):
     context, events = "Tom lost his dog.", "missed dog | heard bark"
     generate.main(
@@ -38,7 +43,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
     references = write("ref.txt", "\n".join(map(writer.codec.reference, read_stories(val))))
     generate.main([f"--model={etrica_run}", f"--input={val}", "--raw", f"--output={raw}"])
     evaluate.main([f"--predictions={raw}", f"--references={references}", f"--output={tmp_path}/a"])
-    evaluate.main([f"--model={etrica_run}", "--split=val", f"--output={tmp_path}/b"])
+    evaluate.main([f"--model={etrica_run}", f"--data={val}", f"--output={tmp_path}/b"])
     of_file, of_model = (json.loads((tmp_path / name).read_text()) for name in "ab")
     assert of_file["count"] == 16 and of_file["rouge1"] > 0
     assert of_file.items() <= of_model.items()
@@ -55,6 +60,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
         ("A.", [], {}, "has no events"),
         ("word " * 600, "ran", {}, "but the model reads 512"),
         ("A.", "ran", {"max_new_tokens": 600}, "max_new_tokens is more than"),
+        ("A.", ["a"] * 30, {"one_sentence_per_event": True}, "need max_new_tokens of 60"),
         ("A.", "ran", {"seed": -1}, "seed is -1"),
     ],
 )

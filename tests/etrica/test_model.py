@@ -12,11 +12,11 @@ from common.nn.params import parameter_shapes
 from common.nn.sequences import Encoded
 from common.text.forms import TextForm
 from common.text.story import Story
-from common.weights.bart import bart_config, bart_params
+from common.weights.bart import bart_params
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.model import Etrica, EtricaConfig, Fusion
+from etrica_jax.assembly import make_model, plan_stages
+from etrica_jax.model import Fusion
 from etrica_jax.prepare import make_codec
-from etrica_jax.stages import plan_stages
 from etrica_jax.task import EtricaTask
 from tests.support import assert_trees_close, batch_of, gradient_of, random_params, without_gradient
 
@@ -26,10 +26,8 @@ SENTENCES = ["Tom had a dog.", "It ran off.", "He looked for it all day.", "Sue 
 
 
 def make_task(variant="", dtype=jnp.float32):
-    options = load_config(f"configs/roc.py:{variant}").model.to_dict()
-    del options["pretrained"], options["dropout"]
-    bart = bart_config(CHECKPOINT).adapted(len(CODEC.tokenizer), dropout=0.0)
-    return EtricaTask(Etrica(EtricaConfig(bart, **options), dtype), CODEC.special, max_sentences=4)
+    model = make_model(load_config(f"configs/roc.py:tiny,{variant}", {"model.dropout": 0.0}))
+    return EtricaTask(model.clone(dtype=dtype), CODEC.special, max_sentences=4)
 
 
 @pytest.fixture(scope="module")

@@ -94,6 +94,15 @@ def test_bad_data_is_named(write, tmp_path, files, message):
         train(tiny(data__path=str(tmp_path / "stories")), tmp_path / "run")
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [{"seed": -1}, {"model__dropout": 1.5}, {"stages__inherit": "none"}, {"train__epochs": "inf"}],
+)
+def test_a_wrong_setting_is_found_before_the_data_is_read(setting, tmp_path):
+    with pytest.raises(UserError, match=next(iter(setting)).replace("__", ".") + " is "):
+        train(tiny(data__path="missing", **setting), tmp_path)
+
+
 def test_a_tokenizer_past_the_vocabulary_is_named(write, tmp_path):
     write("bart/tokenizer.json", resolve("@tiny-bart/tokenizer.json").read_bytes())
     write("bart/config.json", resolve("@tiny-bart/config.json").read_text().replace("1000", "900"))

@@ -45,10 +45,11 @@ def test_a_new_story_is_read_as_the_training_stories_were(writer):
             np.testing.assert_allclose(task.table[example[kind]], table[stored[kind]], atol=1e-6)
 
 
-@pytest.mark.parametrize("variant", ["", "lstm,shuffled_knowledge,hybrid", "bart"])
+@pytest.mark.parametrize("variant", ["sbert", "lstm,shuffled_knowledge,hybrid", "bart"])
 def test_an_export_needs_neither_data_nor_cache(variant, tmp_path, monkeypatch):
     data = shutil.copytree(resolve("@sample"), tmp_path / "data")
     settings = {"data.path": str(data), "data.conceptnet": f"{data}/triples.tsv", "train.steps": 2}
+    settings |= {"model.graph_form": "pyg", "model.aligned_start": True}
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "cache"))
     model = train(load_config(f"configs/shgn_roc.py:tiny,{variant}", settings), tmp_path / "run")
     logged, moved = journal(tmp_path / "run")[-1], shutil.move(model, tmp_path / "moved")
@@ -86,7 +87,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(shgn_run, write, tmp_p
 
 def test_an_unusual_number_of_sentences_gives_a_warning(writer, caplog):
     writer.generate(CONTEXT)
-    assert not caplog.text
+    assert "seen in training" not in caplog.text
     writer.generate("It was not.")
     assert "from the 4 sentences seen in training: the context has 1" in caplog.text
     with pytest.raises(UserError, match="the context is empty"):

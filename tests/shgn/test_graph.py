@@ -78,6 +78,23 @@ def test_the_cap_drops_hubs_first(write):
     assert list(build(triples, max_concepts=1).concepts) == ["kitchen"]
 
 
+def test_a_repeated_word_does_not_fill_the_cap_with_rare_concepts(write):
+    lines = [
+        "dog /r/IsA akita",
+        "dog /r/IsA pet",
+        "dog /r/IsA noise",
+        "bark /r/IsA noise",
+        "go /r/IsA move",
+    ]
+    lines += [f"{concept} /r/IsA thing{n}" for concept in ("pet", "noise") for n in range(40)]
+    context = ["The dog went out.", "The dog went in.", "The dog sat.", "The dog barked."]
+    assert list(build(str(write("triples", "\n".join(lines))), context).concepts) == [
+        "noise",
+        "pet",
+        "akita",
+    ]
+
+
 def test_a_story_of_stop_words_has_only_its_sentence(triples):
     graph = build(triples, ["It was not."], global_node=False).to_jraph()
     assert (graph.n_node.tolist(), graph.n_edge.tolist()) == ([1], [0])

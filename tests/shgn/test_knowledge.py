@@ -30,6 +30,7 @@ def neighbours(index, term):
     [
         DUMP,
         gzip.compress(DUMP),
+        "/r/IsA\t/c/en/dog/n\t/c/en/hot_dog\n/r/IsA\t/c/en/café\t/c/en/dog\nIsA\tdog\t/c/fr/chien",
         "dog /r/RelatedTo hot_dog\ncafé /r/HasA dog\ndog /r/AtLocation café\n",
         "\ufeffRelatedTo\tdog\thot dog\r\n\r\nHasA\tCafé\tdog",
     ],

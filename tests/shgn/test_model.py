@@ -16,7 +16,7 @@ from common.text.forms import TextForm
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
 from shgn_jax.alignment import align
-from shgn_jax.assembly import feature_table, initial_params, make_model
+from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 from shgn_jax.initialiser import BiLstm, FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
 from shgn_jax.prepare import make_codec, prepare
@@ -61,7 +61,7 @@ def build(tmp_path_factory):
         settings = {f"model.{key}": value for key, value in {"dropout": 0.0, **settings}.items()}
         config = load_config(f"configs/shgn_roc.py:tiny,{variant}", data | settings)
         prepared, codec = prepare(config), make_codec(config, TextForm("lower"))
-        model = make_model(config, prepared)
+        model = fit_to_features(make_model(config), config, prepared)
         task = ShgnTask(model, codec.special, feature_table(config, prepared))
         examples = [prepared.split("train").examples[index] for index in range(5)]
         return task, examples, lambda: initial_params(config, model, codec.tokenizer, prepared)

@@ -53,6 +53,14 @@ def test_ordinary_text_gets_names_and_capitals_back():
     )
 
 
+def test_a_prompt_teaches_names_but_does_not_respell_common_words():
+    form = TextForm("masked", learn_casing(["He saw the lion and a cake."]))
+    prompts = ["Priya got an A for The Lion King in San Diego. Running was hard."]
+    assert form.to_ordinary("then priya and [MALE] saw a lion running .", prompts) == (
+        "Then Priya and [MALE] saw a lion running."
+    )
+
+
 def test_an_ambiguous_name_stays_masked():
     assert MASKED.to_ordinary("[MALE] hugged [FEMALE] .", ["Tom met Bob and Sue."]) == (
         "[MALE] hugged Sue."
@@ -61,7 +69,10 @@ def test_an_ambiguous_name_stays_masked():
 
 def test_casing_comes_from_mid_sentence_majorities():
     sentences = ["The TV was in Texas.", "Then the Dog show came.", "A dog saw the dog."]
-    assert learn_casing(sentences) == {"tv": "TV", "texas": "Texas"}
+    assert learn_casing(sentences) == {
+        **{word: word for word in ("was", "in", "the", "dog", "show", "came", "saw")},
+        **{"tv": "TV", "texas": "Texas"},
+    }
 
 
 @pytest.mark.parametrize(
@@ -70,6 +81,7 @@ def test_casing_comes_from_mid_sentence_majorities():
         ["Mr. Lee paid $4.50.", "It was 5 p.m. sharp!", "J. Smith left."],
         ['"Go!" she said.', 'He said "no."', "So did I.", "Then nothing"],
         ["they liked mr . [MALE] .", "[MALE] was his `` pal . ``", "`` why ? ``", "it ended ."],
+        ["Tom got an A.", "He lived on Main St.", "It was big."],
         ["Tom left.", "he came back."],
         [],
     ],

@@ -15,6 +15,8 @@ STORY = ("Ann ran, fast.", "She fell.", "It hurt!")
         {"a.txt": "Ann ran, fast. She fell. It hurt!"},
         {"a.csv": 'id,sentence1,sentence2,sentence3\n7,"Ann ran, fast.",She fell.,It hurt!\n'},
         {"a.csv": 'Sentence3,Sentence 1,sentence2\rIt hurt!,"Ann ran,\nfast.",She fell.\r,,\r'},
+        {"a.tsv": "id\tsentence1\tsentence2\tsentence3\n7\tAnn ran, fast.\tShe fell.\tIt hurt!"},
+        {"a.CSV": "sentence1;sentence2;sentence3\nAnn ran, fast.;She fell.;It hurt!"},
         {"a.post": "Ann ran, fast.\tShe fell.\n", "a.response": "It hurt!"},
         {"a.source": "Ann ran, fast.\n", "a.target": "She fell. It hurt!\n"},
         {"a.jsonl": '{"sentences": ["Ann ran, fast.", "She fell.", "It hurt!"]}'},
@@ -46,6 +48,7 @@ def test_given_events_start_after_the_first_sentence(write):
     ("files", "message"),
     [
         ({"a.tsv": "A.\tB.\nA.\t\tC.\n"}, r"a.tsv:2: sentence 2 is empty"),
+        ({"a.json": "[]"}, "as a .jsonl file"),
         ({"a.tsv": "\n"}, "a.tsv: holds no stories"),
         ({"a.txt": b"Fine.\nCaf\xe9.\n"}, "a.txt:2: not UTF-8"),
         ({"a.csv": "sentence1,sentence2\nA.,B.\nA.\n"}, "a.csv:3: 1 cells under 2 columns"),
@@ -83,6 +86,19 @@ def test_missing_and_ambiguous_splits_are_refused(write, tmp_path):
     ]:
         with pytest.raises(UserError, match=message):
             read_split(tmp_path, split)
+
+
+def test_one_file_is_not_two_splits(write, tmp_path):
+    write("train_val.tsv", "A.\tB.\n")
+    with pytest.raises(UserError, match="more than one split"):
+        read_split(tmp_path, "val")
+
+
+def test_a_context_with_events_stays_whole(write):
+    (story,) = read_stories(
+        write("a.jsonl", '{"context": "He woke. It rained.", "events": ["a", "b"]}')
+    )
+    assert (story.sentences, story.plan) == (("He woke. It rained.",), ("a", "b"))
 
 
 def test_a_single_file_is_split_by_content(write):

@@ -8,7 +8,7 @@ from common.training.step import learning_rate
 
 
 def settings(**changes):
-    return TrainSettings(**{**load_config("configs/roc.py").train, **changes})
+    return TrainSettings(0, **{**load_config("configs/roc.py").train, **changes})
 
 
 def test_the_budget_is_the_total_over_all_stages():

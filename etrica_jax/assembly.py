@@ -1,4 +1,4 @@
-"""EtriCA's two stages of training (appendix A.1): BART first, then two encoders."""
+"""The model that a config describes, and the stages that train it."""
 
 from dataclasses import replace
 
@@ -6,17 +6,32 @@ from ml_collections import ConfigDict
 
 from common.errors import require, require_choice
 from common.nn.params import Params, initialise
+from common.runtime import compute_dtype
 from common.training.task import Stage
-from common.weights.bart import bart_params, resize_vocabulary
+from common.weights.bart import bart_config, bart_params, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
+from etrica_jax.codec import ADDED_TOKENS
+from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.prepare import require_own_config
 from etrica_jax.task import EtricaTask
 
 
-def plan_stages(config: ConfigDict, task: EtricaTask, checkpoint: Checkpoint) -> list[Stage]:
-    """A model with one encoder has nothing to hand over, and trains in one stage."""
-    model, share, inherit = task.model, config.stages.bart_share, config.stages.inherit
+def make_model(config: ConfigDict) -> Etrica:
+    """Needs no data, so a wrong setting is found before any is prepared."""
+    require_own_config(config)
+    share = config.stages.bart_share
     require(0 <= share < 1, f"stages.bart_share is {share}; it must be from 0 to under 1")
-    require_choice("stages.inherit", inherit, ("all", "event_encoder"))
+    require_choice("stages.inherit", config.stages.inherit, ("all", "event_encoder"))
+    options = config.model.to_dict()
+    checkpoint, dropout = Checkpoint.find(options.pop("pretrained")), options.pop("dropout")
+    vocab_size = len(checkpoint.tokenizer().with_special_tokens(ADDED_TOKENS))
+    bart = bart_config(checkpoint).adapted(vocab_size, dropout)
+    return Etrica(EtricaConfig(bart, **options), compute_dtype(config.train.precision))
+
+
+def plan_stages(config: ConfigDict, task: EtricaTask, checkpoint: Checkpoint) -> list[Stage]:
+    """BART first, then two encoders (appendix A.1). A model with one encoder has one stage."""
+    model, share, inherit = task.model, config.stages.bart_share, config.stages.inherit
 
     def pretrained() -> Params:
         known, size = len(checkpoint.tokenizer()), model.config.bart.vocab_size
