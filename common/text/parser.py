@@ -17,7 +17,7 @@ PIPELINE = "en_core_web_sm"
 
 # Masks mislead the parser, so an ordinary name stands in for each.
 _STAND_INS = {
-    MALE: ("John", "David", "Peter"),
+    MALE: ("Mike", "David", "Peter"),
     FEMALE: ("Mary", "Susan", "Laura"),
     NEUTRAL: ("Alex", "Chris", "Taylor"),
 }

@@ -18,8 +18,8 @@ from etrica_jax.extraction import extract_events, plans_of
         ("Bill does not drive.", "not drive"),
         ("he did n't drive the car .", "n't drive car"),
         ("[MALE] needed to get a car .", "needed get"),
-        ("[FEMALE] thanked [MALE] and john .", "thanked [MALE]"),
-        ("John thanked [MALE].", "thanked [MALE]"),
+        ("[FEMALE] thanked [MALE] and mike .", "thanked [MALE]"),
+        ("Mike thanked [MALE].", "thanked [MALE]"),
         ("!", "!"),
     ],
 )
