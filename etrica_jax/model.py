@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from common.errors import require, require_choice
-from common.nn.attention import NORMAL, Attention
+from common.nn.attention import Attention
 from common.nn.bart import BartConfig
 from common.nn.seq2seq import Seq2Seq
 from common.nn.sequences import Encoded, Tokens, concatenate, same_story
@@ -63,8 +63,8 @@ class SentenceSimilarity(nn.Module):
     @nn.compact
     def __call__(self, states: Float[Array, "*rows n width"]) -> Float[Array, "*rows n n"]:
         width = states.shape[-1]
-        # The paper's W is `kernel / width`. Unscaled, a few Adam steps saturate the sigmoid.
-        w = self.param("kernel", NORMAL, (width, width)) / width
+        # The paper's W is the kernel, scaled: unscaled, a few Adam steps saturate the sigmoid.
+        w = self.param("kernel", nn.initializers.zeros, (width, width)) / width**0.5
         u = states @ w @ states.swapaxes(-1, -2)  # Equation 15.
         return jax.nn.sigmoid(u + u.swapaxes(-1, -2))  # Equation 16.
 

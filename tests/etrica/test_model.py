@@ -82,7 +82,6 @@ def test_fusion_is_equations_2_to_5():
 def test_the_loss_is_equations_10_to_16(examples):
     task = make_task()
     params = random_params(task.model)
-    params["similarity"]["kernel"] *= 3
     model, token_losses, word_losses, sentence_losses = (
         task.model.bind({"params": params}),
         [],
@@ -100,7 +99,7 @@ def test_the_loss_is_equations_10_to_16(examples):
             token_losses.append(-log_probs[t - 1, ids[t]])
             word_losses += token_losses[-1:] * int(ids[t] != CODEC.special.separator)
         h = np.asarray(states)[0, np.flatnonzero(ids == CODEC.special.separator)]
-        m, w = len(h), params["similarity"]["kernel"] / 32
+        m, w = len(h), params["similarity"]["kernel"] / np.sqrt(32)
         truth = example["similarities"].reshape(m, m)
         errors = [
             max(abs(truth[i, j] - expit(h[i] @ w @ h[j] + h[j] @ w @ h[i])), 0.1)
