@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from common.config import default_workdir, load_config
+from common.config import load_config
 from common.errors import UserError, require
 
 Arguments = Sequence[str] | None
@@ -65,14 +65,6 @@ def parse_with_config(
         overrides[key] = value if equals else next(words, None)
         require(overrides[key] is not None, f"{word} needs a value")
     return args, load_config(args.config, overrides)
-
-
-def parse_training(description: str | None, argv: Arguments) -> tuple[ConfigDict, str]:
-    """The config and the run folder."""
-    parser = make_parser(description)
-    parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
-    args, config = parse_with_config(parser, argv)
-    return config, args.workdir or default_workdir(args.config)
 
 
 def output_path(text: str) -> Path:

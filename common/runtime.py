@@ -1,12 +1,39 @@
 """Settings of the JAX runtime."""
 
+import logging
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from common.cache import cache_root
-from common.errors import require_choice
+from common.errors import require, require_choice
+
+log = logging.getLogger("storygen")
+
+
+def choose_platform(platform: str) -> None:
+    """Leaves the accelerators alone if the CPU is asked for, unless JAX has started already."""
+    require_choice("parallel.platform", platform, ("auto", "cpu", "gpu", "tpu"))
+    if platform == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+
+
+def find_devices(platform: str) -> list[Any]:
+    """Every host's devices. JAX would fall back to the CPU; a named platform does not."""
+    choose_platform(platform)
+    devices = jax.devices()
+    found = f"{len(devices)} x {devices[0].device_kind}"
+    if jax.process_count() > 1:
+        found += f" on {jax.process_count()} hosts"
+    extra = {"gpu": "cuda", "tpu": "tpu"}.get(platform)
+    require(
+        platform in ("auto", devices[0].platform),
+        f"parallel.platform is {platform}, but JAX found only {found}"
+        + (f"; if this machine has one, run launch/setup.sh {extra}" if extra else ""),
+    )
+    log.info("Devices: %s", found)
+    return devices
 
 
 def use_compilation_cache() -> None:

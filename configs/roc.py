@@ -43,7 +43,10 @@ def get_config() -> ConfigDict:
                 log_every=50,
                 checkpoint_every=500,  # Validates, then saves.
             ),
-            parallel=dict(mode="jit"),  # jit | fsdp
+            parallel=dict(
+                mode="jit",  # jit | fsdp | pmap
+                platform="auto",  # auto | cpu | gpu | tpu: fail if that is not what JAX finds.
+            ),
             decoding=dict(
                 do_sample=True,
                 top_p=0.9,

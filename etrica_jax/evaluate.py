@@ -12,6 +12,7 @@ from typing import Any
 from common import cli
 from common.data.corpus import Corpus
 from common.data.roc import etrica_split
+from common.hosts import is_first_host
 from common.inference.evaluation import evaluate_parser, report
 from common.inference.generation import DEFAULT_BATCH_SIZE
 from common.inference.likelihood import likelihood
@@ -42,7 +43,7 @@ def evaluate(
     plans = plans_of(stories)
     examples = list(map(writer.codec.encode, stories, plans))
     texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **options, **decoding)
-    if save_predictions:
+    if save_predictions and is_first_host():
         cli.write_lines(texts, save_predictions)
     return {
         **score(texts, [writer.codec.reference(story) for story in stories]),

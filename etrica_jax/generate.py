@@ -6,6 +6,7 @@ python -m etrica_jax.generate --model runs/roc \\
 
 from common import cli
 from common.errors import require
+from common.hosts import is_first_host, join_hosts
 from common.inference.flags import generate_parser
 from common.text.readers import read_stories
 from etrica_jax.extraction import plans_of
@@ -18,6 +19,7 @@ def main(argv: cli.Arguments = None) -> None:
     parser.add_argument("--events", metavar='"A | B"', help="for --context: one for each sentence")
     add_writing_flags(parser)
     args = parser.parse_args(argv)
+    join_hosts(args)
 
     options = {**writing_options(args), "raw": args.raw}
     if args.input:
@@ -27,7 +29,8 @@ def main(argv: cli.Arguments = None) -> None:
     else:
         require(args.events, '--context needs --events, such as "missed dog | heard bark"')
         lines = [StoryWriter.load(args.model).generate(args.context, args.events, **options)]
-    cli.write_lines(lines, args.output)
+    if is_first_host():
+        cli.write_lines(lines, args.output)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from common.data.batches import Batch
 from common.data.examples import Example, Lengths, Target, pack_target, pack_tokens
-from common.data.loader import Batch
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms, cross_entropy
 from common.nn.params import Params

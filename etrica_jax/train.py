@@ -6,22 +6,20 @@ Variants: no_sen, no_cm, no_leading, no_events, bart; natural; tiny, demo, cpu.
 """
 
 import logging
-import math
 import os
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from common import cli
 from common.nn.decoding import Decoding
-from common.text.forms import TextForm
+from common.runtime import find_devices
+from common.sharding import Placement
+from common.train_command import train_command
 from common.training.loop import Trainer
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
-from common.training.sharding import Placement
-from common.weights.checkpoint import Checkpoint
-from etrica_jax.assembly import make_model, plan_stages
-from etrica_jax.prepare import make_codec, prepare
-from etrica_jax.task import EtricaTask
+from etrica_jax.assembly import assemble
 from etrica_jax.writer import StoryWriter
 
 log = logging.getLogger("storygen")
@@ -29,30 +27,23 @@ log = logging.getLogger("storygen")
 
 def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
     """Prepares the data, runs what is left of every stage, and returns the model's folder."""
-    settings, placement = (
-        TrainSettings(config.seed, **config.train),
-        Placement(config.parallel.mode),
-    )
-    decoding, run = Decoding(**config.decoding), RunFolder(workdir)
-    model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
-
-    prepared = prepare(config)
-    splits = prepared.split("train"), prepared.split("val")
-    codec = make_codec(checkpoint, TextForm(config.data.form, prepared.casing))
-    max_sentences = max(math.isqrt(split.lengths["similarities"].max()) for split in splits)
-    stages = plan_stages(config, EtricaTask(model, codec.special, max_sentences), checkpoint)
-
+    settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
+    placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
+    stages, prepared, codec = assemble(config)
+    run = RunFolder(workdir)
     run.claim(config, prepared.record)
     if run.finished:
         log.info("This run has already finished")
     else:
+        splits = prepared.split("train"), prepared.split("val")
         params = Trainer(run, *splits, settings, placement).fit(stages)
-        StoryWriter(model, params, codec, decoding, prepared.record).save(run.model)
+        model: Any = stages[-1].task.model
+        run.export(StoryWriter(model, params, codec, decoding, prepared.record).save)
     return str(run.model)
 
 
 def main(argv: cli.Arguments = None) -> None:
-    print(train(*cli.parse_training(__doc__, argv)))
+    train_command(__doc__, argv, train, assemble)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
+from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.weights.export import Export, write_export
@@ -38,7 +39,8 @@ class StoryWriter:
         tokenizer = export.tokenizer(bart.vocab_size)
         codec = Codec(tokenizer, export.setting("text", TextForm), bart.decoder.max_positions)
         decoding = export.setting("decoding", Decoding)
-        return cls(model, export.params(model), codec, decoding, export.data)
+        params = Placement().replicate(export.params(model))
+        return cls(model, params, codec, decoding, export.data)
 
     def save(self, folder: epath.Path) -> None:
         settings = {
@@ -81,7 +83,6 @@ class StoryWriter:
             self.params,
             [self.codec.encode(*pair) for pair in zip(openings, plans, strict=True)],
             self.decoding.override(**decoding),
-            self.codec.special,
             seed,
             batch_size,
             [len(plan) for plan in plans] if one_sentence_per_event else None,

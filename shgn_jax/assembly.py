@@ -9,15 +9,39 @@ from ml_collections import ConfigDict
 from common.data.prepared import Prepared
 from common.nn.params import Params, initialise, parameter_shapes
 from common.runtime import compute_dtype
+from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
+from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params
 from common.weights.bert import bert_decoder_params, bert_stack
 from shgn_jax.alignment import align
+from shgn_jax.codec import Codec
 from shgn_jax.features import FIRST_WORD
 from shgn_jax.initialiser import FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.prepare import GLOVE, TABLE, TEXTS, find_backbone, require_own_config
+from shgn_jax.prepare import (
+    GLOVE,
+    TABLE,
+    TEXTS,
+    find_backbone,
+    make_codec,
+    prepare,
+    require_own_config,
+)
 from shgn_jax.story_graph import GraphSettings
+from shgn_jax.task import ShgnTask
+
+
+def assemble(config: ConfigDict) -> tuple[list[Stage], Prepared, Codec]:
+    unsized, prepared = make_model(config), prepare(config)
+    codec = make_codec(config, TextForm(config.data.form, prepared.casing))
+    model = fit_to_features(unsized, config, prepared)
+    task = ShgnTask(model, codec.special, feature_table(config, prepared))
+
+    def start(_: Params | None) -> Params:
+        return initial_params(config, model, codec.tokenizer, prepared)
+
+    return [Stage("shgn", 1.0, task, start)], prepared, codec
 
 
 def make_model(config: ConfigDict) -> Shgn:

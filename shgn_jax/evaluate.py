@@ -18,6 +18,7 @@ from common.data.corpus import Corpus
 from common.data.examples import Example
 from common.data.roc import shgn_split
 from common.errors import UserError, require
+from common.hosts import is_first_host
 from common.inference.evaluation import evaluate_parser, report
 from common.inference.flags import add_decoding_flags, decoding_options
 from common.inference.generation import DEFAULT_BATCH_SIZE
@@ -47,16 +48,15 @@ def evaluate(
     task, examples, _ = encoding = writer.encode(stories)
     tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **decoding)
     texts = [writer.codec.tokenizer.decode(row) for row in tokens]
-    if save_predictions:
+    if save_predictions and is_first_host():
         cli.write_lines(texts, save_predictions)
     scores = score(texts, [writer.codec.form.to_corpus(story.sentences[-1]) for story in stories])
 
     means = likelihood(task, writer.params, examples, batch_size)
     scores["ppl"] = means["ppl"]
     if swap_contexts:
-        scores["ppl_swapped"] = likelihood(task, writer.params, _swapped(examples), batch_size)[
-            "ppl"
-        ]
+        swapped = likelihood(task, writer.params, _swapped(examples), batch_size)
+        scores["ppl_swapped"] = swapped["ppl"]
     for head, feature in (("sentiment", "sentiment"), ("clue", "clues")):
         if head in means:
             counts = np.bincount(np.concatenate([e[feature] for e in examples]), minlength=1)

@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
-from common.data.loader import Batch, Loader, batches_of
 from common.data.packing import Grid
 from common.nn.params import Params
+from common.sharding import Placement, gather
 from shgn_jax.model import Shgn
 from shgn_jax.schema import SENTIMENTS
 from shgn_jax.story_graph import StoryGraph
@@ -29,11 +30,10 @@ def explain(
     batch_size: int,
 ) -> list[dict[str, Any]]:
     """For examples whose targets are the model's own endings. A missing head gives None."""
-    grid = Grid(min(batch_size, len(examples)), slots=1)
-    loader = Loader(Split.of(examples), task, batches_of(np.arange(len(examples)), grid.rows), grid)
-    explanations = {}
-    for loaded in loader.iterate():
-        found = jax.device_get(_inspect(task.model, params, loaded.batch))
+    placement, explanations = Placement(), {}
+    grid = Grid.holding(min(batch_size * placement.devices, len(examples)), 1, placement.devices)
+    for loaded in Batches.one_pass(Split.of(examples), task, grid):
+        found = gather(_inspect(task.model, params, placement.split_rows(loaded.batch)))
         for row, index in enumerate(loaded.places[:, 0]):
             if index >= 0:
                 own = {name: values[row] for name, values in found.items()}

@@ -8,6 +8,7 @@ import json
 
 from common import cli
 from common.errors import require
+from common.hosts import is_first_host, join_hosts
 from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
 from common.text.readers import read_stories
 from shgn_jax.story_graph import context_of
@@ -26,6 +27,7 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
+    join_hosts(args)
 
     options = {**decoding_options(args), "raw": args.raw}
     if args.input:
@@ -41,7 +43,8 @@ def main(argv: cli.Arguments = None) -> None:
         ]
     else:
         lines = writer.write(stories, **options)
-    cli.write_lines(lines, args.output)
+    if is_first_host():
+        cli.write_lines(lines, args.output)
 
 
 if __name__ == "__main__":

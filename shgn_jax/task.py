@@ -7,8 +7,8 @@ import numpy as np
 import optax
 from jaxtyping import PRNGKeyArray
 
+from common.data.batches import Batch
 from common.data.examples import Example, Lengths, lay_out, pack_target, pack_tokens, segments_of
-from common.data.loader import Batch
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms, cross_entropy
 from common.nn.params import Params

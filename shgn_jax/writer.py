@@ -15,6 +15,7 @@ from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
+from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.sentences import split_sentences
 from common.text.story import Story
@@ -55,7 +56,8 @@ class EndingWriter:
         codec = Codec(tokenizer, form, config.decoder.max_positions, reads_text)
         reader = GraphReader.load(export.folder) if config.graph else None
         decoding = export.setting("decoding", Decoding)
-        return cls(model, export.params(model), codec, reader, decoding, export.data)
+        params = Placement().replicate(export.params(model))
+        return cls(model, params, codec, reader, decoding, export.data)
 
     def save(self, folder: epath.Path) -> None:
         if self.reader:
@@ -95,10 +97,8 @@ class EndingWriter:
 
     def encode(self, stories: Sequence[Story]) -> Encoding:
         """Each story's last sentence is its ending; the graph comes from those before."""
-        contexts, known = (
-            [story.sentences[:-1] for story in stories],
-            self.data["context_sentences"],
-        )
+        contexts = [story.sentences[:-1] for story in stories]
+        known = self.data["context_sentences"]
         if unusual := [s for s in stories if len(s.sentences) - 1 not in known]:
             log.warning(
                 "%d of %d contexts differ from the %s sentences seen in training: %s has %d",
@@ -119,9 +119,8 @@ class EndingWriter:
         batch_size: int = DEFAULT_BATCH_SIZE,
         **decoding: Any,
     ) -> np.ndarray:
-        settings, special = self.decoding.override(**decoding), self.codec.special
-        task, examples, _ = encoding
-        return generate_tokens(task, self.params, examples, settings, special, seed, batch_size)
+        settings, (task, examples, _) = self.decoding.override(**decoding), encoding
+        return generate_tokens(task, self.params, examples, settings, seed, batch_size)
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.tokenizer.decode(tokens)

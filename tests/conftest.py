@@ -12,6 +12,14 @@ from common.config import load_config
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("accelerator"):
+        import jax
+
+        if jax.default_backend() == "cpu":
+            pytest.skip("needs a GPU or TPU")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""

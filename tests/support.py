@@ -6,8 +6,8 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 
+from common.data.batches import Batches
 from common.data.examples import Split, pack_tokens
-from common.data.loader import Loader
 from common.data.packing import Grid
 from common.nn.params import parameter_shapes
 from common.training.step import gradients
@@ -49,9 +49,9 @@ def scramble(torch_model, scale=0.2):
 
 
 def batch_of(task, examples, rows, slots, spare=0):
-    loader = Loader(Split.of(examples), task, [np.arange(len(examples))], Grid(rows, slots))
-    loader.shapes += spare
-    return loader[0].batch
+    batches = Batches.one_pass(Split.of(examples), task, Grid(rows, slots))
+    batches.shapes += spare
+    return batches[0].batch
 
 
 def gradient_of(task, params, batch, accumulation=1):

@@ -10,8 +10,8 @@ from etils import epath
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
+from common.data.batches import batches_of
 from common.data.examples import pack_tokens
-from common.data.loader import batches_of
 from common.errors import require
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
@@ -46,7 +46,8 @@ class SentenceEncoder:
     def load(cls, folder: epath.Path) -> "SentenceEncoder":
         export = Export.open(folder, "sentence-encoder")
         model = SentenceBert(export.setting("model", SentenceBertConfig))
-        return cls(model, export.params(model), export.tokenizer(model.config.vocab_size))
+        params = jax.device_put(export.params(model))
+        return cls(model, params, export.tokenizer(model.config.vocab_size))
 
     def save(self, folder: epath.Path) -> None:
         settings = {"model": asdict(self.model.config)}
@@ -69,8 +70,7 @@ class SentenceEncoder:
                 for batch in batches_of(np.flatnonzero(widths == width), size):
                     rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
                     tokens = pack_tokens(rows, width, config.vocab_size)
-                    vectors[batch] = np.asarray(_embed(self.model, self.params, tokens))[
-                        : len(batch)
-                    ]
+                    embedded = np.asarray(_embed(self.model, self.params, tokens))
+                    vectors[batch] = embedded[: len(batch)]
                     progress.update(len(batch))
         return vectors

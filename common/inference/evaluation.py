@@ -8,6 +8,7 @@ from typing import Any
 
 from common.cli import make_parser, output_path, positive_int, write_lines
 from common.errors import require
+from common.hosts import add_host_flags, is_first_host, join_hosts
 from common.scoring.score import score_files
 from common.text.splits import SPLITS
 
@@ -28,6 +29,7 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     )
     add("--save-predictions", type=output_path, metavar="FILE", help="keep what --model wrote")
     add("--output", type=output_path, metavar="FILE", help="write the scores here too, as JSON")
+    add_host_flags(parser)
     return parser
 
 
@@ -39,8 +41,10 @@ def report(args: argparse.Namespace, evaluate_model: Callable[[], dict[str, Any]
         scores = score_files(args.predictions, args.references)
     else:
         require(not args.references, "--references goes with --predictions; --model takes --data")
+        join_hosts(args)
         scores = evaluate_model()
-    text = json.dumps(scores, indent=1)
-    print(text)
-    if args.output:
-        write_lines([text], args.output)
+    if is_first_host():
+        text = json.dumps(scores, indent=1)
+        print(text)
+        if args.output:
+            write_lines([text], args.output)

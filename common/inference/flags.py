@@ -7,6 +7,7 @@ from typing import Any
 
 from common.cli import make_parser, output_path, positive_int
 from common.errors import UserError
+from common.hosts import add_host_flags
 from common.inference.generation import DEFAULT_BATCH_SIZE
 from common.nn.decoding import Decoding
 
@@ -20,6 +21,7 @@ def generate_parser(description: str | None, context: str) -> argparse.ArgumentP
     source.add_argument("--input", type=Path, metavar="FILE", help="stories; each gets one line")
     add("--output", type=output_path, metavar="FILE", help="default: standard output")
     add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
+    add_host_flags(parser)
     return parser
 
 
@@ -35,7 +37,13 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
     add("--no-repeat-ngram-size", type=int, metavar="N", help="no N tokens in a row occur twice")
     add("--max-new-tokens", type=int, metavar="N", help="stop after this many tokens")
     add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
-    add("--batch-size", type=positive_int, default=DEFAULT_BATCH_SIZE, metavar="N")
+    add(
+        "--batch-size",
+        type=positive_int,
+        default=DEFAULT_BATCH_SIZE,
+        metavar="N",
+        help=f"stories on each device (default: {DEFAULT_BATCH_SIZE})",
+    )
     return group
 
 

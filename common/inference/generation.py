@@ -1,51 +1,68 @@
-"""Decodes any number of examples, in batches of one static shape."""
+"""Decodes any number of examples, in batches of one static shape, on every device."""
 
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Int
 from tqdm.auto import tqdm
 
+from common.data.batches import Batches, batches_of, own_rows
 from common.data.examples import Example, Split
-from common.data.loader import Loader, batches_of
 from common.data.packing import Grid
 from common.errors import require, require_seed
 from common.nn.decoding import Decoding, SpecialTokens, decode
 from common.nn.params import Params
 from common.nn.seq2seq import Seq2Seq
+from common.sharding import AXIS, Placement, gather
 from common.training.task import Task
 
 log = logging.getLogger("storygen")
 
 DEFAULT_BATCH_SIZE = 64
+"""Stories on each device."""
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def generate_batch(
-    model: Seq2Seq,
-    decoding: Decoding,
-    special: SpecialTokens,
-    params: Params,
-    inputs: Any,
-    indices: Int[Array, " stories"],
-    seed: Int[Array, ""],
-    sentences: Int[Array, " stories"] | None = None,
-) -> Int[Array, "stories max_new_tokens"]:
-    """Encodes once, then decodes in one loop. A story's draws come from the seed and its index."""
-    apply = functools.partial(model.apply, {"params": params})
-    length, limit = special.length(decoding), len(params["decoder"]["positions"])
-    require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
-    cache, *memory = apply(inputs, decoding.num_beams, length, method="start")
+@functools.cache
+def generation_step(
+    model: Seq2Seq, decoding: Decoding, special: SpecialTokens, mesh: Mesh
+) -> Callable[..., Array]:
+    def generate_batch(
+        params: Params,
+        seed: Int[Array, ""],
+        inputs: Any,
+        indices: Int[Array, " stories"],
+        sentences: Int[Array, " stories"] | None,
+    ) -> Int[Array, "stories max_new_tokens"]:
+        """Encodes once, then decodes. A story's draws come from the seed and its index."""
+        apply = functools.partial(model.apply, {"params": params})
+        length, limit = special.length(decoding), len(params["decoder"]["positions"])
+        require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
+        cache = apply(inputs, decoding.num_beams, length, method="start")
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
+        step: Any = functools.partial(apply, method="step")
+        return decode(step, cache, keys, decoding, special, sentences)
 
-    def step(ids: Array, index: Array, cache: Any) -> Any:
-        return apply(ids, index, cache, *memory, method="step")
+    # Each device runs a loop of its own, so none waits for another after each token.
+    whole, rows = PartitionSpec(), PartitionSpec(AXIS)
+    specs = whole, whole, rows, rows, rows
+    return jax.jit(
+        jax.shard_map(generate_batch, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False)
+    )
 
-    keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
-    return decode(step, cache, keys, decoding, special, sentences)
+
+def generation_batches(task: Task, split: Split, batch_size: int, devices: int) -> Batches:
+    """One story a row. Stories with inputs of like length go together, to end at like times."""
+    _, *encoded = task.lengths(split.lengths).values()
+    order = np.argsort(np.sum(encoded, axis=0), kind="stable")
+    grid = Grid.holding(min(batch_size * devices, len(split)), 1, devices)
+    # An empty row would ramble on and hold its device up, so the last batch repeats stories.
+    order = np.pad(order, (0, -len(order) % grid.rows), mode="edge")
+    return Batches(split, task, batches_of(order, grid.rows), grid)
 
 
 def generate_tokens(
@@ -53,7 +70,6 @@ def generate_tokens(
     params: Params,
     examples: Sequence[Example],
     decoding: Decoding,
-    special: SpecialTokens,
     seed: int,
     batch_size: int,
     sentences: Sequence[int] | None = None,
@@ -66,22 +82,15 @@ def generate_tokens(
         require(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
-    split = Split.of(examples)
-    # A batch runs until its longest story ends, so stories with inputs of like length go together.
-    _, *encoded = task.lengths(split.lengths).values()
-    order = np.argsort(np.sum(encoded, axis=0), kind="stable")
-    grid = Grid(min(batch_size, len(split)), slots=1)
-    loader = Loader(split, task, batches_of(order, grid.rows), grid)
-    tokens = np.zeros((len(split), decoding.max_new_tokens), np.int32)
-    for loaded in tqdm(loader.iterate(), "Writing", len(loader), unit="batch", delay=2):
-        indices = loaded.places[:, 0]
-        # An empty row would ramble on and hold the batch up, so it repeats a real one.
-        real = np.where(indices < 0, indices.argmax(), np.arange(grid.rows))
-        inputs, indices = jax.tree.map(lambda x: x[real], (loaded.batch["inputs"], indices))  # noqa: B023
-        quota = None if sentences is None else np.asarray(sentences)[indices]
-        tokens[indices] = generate_batch(
-            task.model, decoding, special, params, inputs, indices, np.uint32(seed), quota
-        )
+    placement, special = Placement(), task.special
+    generate_batch = generation_step(task.model, decoding, special, placement.mesh)
+    batches = generation_batches(task, Split.of(examples), batch_size, placement.devices)
+    tokens = np.zeros((len(examples), decoding.max_new_tokens), np.int32)
+    for batch, places, *_ in tqdm(batches, "Writing", unit="batch", delay=2):
+        indices = own_rows(places[:, 0]).astype(np.int32)
+        quotas = None if sentences is None else np.array(sentences, np.int32)[indices]
+        rows = placement.split_rows((batch["inputs"], indices, quotas))
+        tokens[places[:, 0]] = gather(generate_batch(params, np.uint32(seed), *rows))
     if cut := int((tokens != special.end).all(axis=1).sum()):
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)

@@ -10,11 +10,12 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
+from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
-from common.data.loader import Batch, Loader, batches_of
 from common.data.packing import Grid
 from common.nn.losses import cross_entropy
 from common.nn.params import Params
+from common.sharding import Placement, gather
 from common.training.task import Task
 from common.training.validation import validate
 
@@ -32,17 +33,18 @@ def story_losses(
     task: Task, params: Params, examples: Sequence[Example], batch_size: int
 ) -> Float[np.ndarray, " stories"]:
     """Each example's negative log-likelihood per token."""
-    loader, losses = _one_pass(task, examples, batch_size), np.zeros(len(examples))
-    for batch, places, *_ in tqdm(loader.iterate(), "Scoring", len(loader), leave=False, delay=2):
-        in_slots = np.asarray(_slot_losses(task.model, places.shape[1], params, batch))
-        losses[places[places >= 0]] = in_slots[places >= 0]
+    placement, losses = Placement(), np.zeros(len(examples))
+    batches = _one_pass(task, examples, batch_size)
+    for batch, places, *_ in tqdm(batches, "Scoring", leave=False, delay=2):
+        in_slots = _slot_losses(task.model, places.shape[1], params, placement.split_rows(batch))
+        losses[places[places >= 0]] = gather(in_slots)[places >= 0]
     return losses
 
 
-def _one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Loader:
-    size = min(batch_size, len(examples))
-    batches = batches_of(np.arange(len(examples)), size)
-    return Loader(Split.of(examples), task, batches, Grid.holding(size, _STORIES_PER_ROW))
+def _one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Batches:
+    devices = jax.device_count()
+    grid = Grid.holding(min(batch_size * devices, len(examples)), _STORIES_PER_ROW, devices)
+    return Batches.one_pass(Split.of(examples), task, grid)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

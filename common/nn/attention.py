@@ -44,8 +44,7 @@ class Attention(nn.Module):
         source: KeyValues,
         mask: Bool[Array, "#rows #queries keys"],
     ) -> Float[Array, "rows queries width"]:
-        # Where `x` has more rows than `source`, they are beams, which share their story's keys.
-        queries = self._split_heads(self.query(x).reshape(len(source.keys), -1, self.width))
+        queries = self._split_heads(self.query(x))
         scores = jnp.einsum(
             "rhqd,rhkd->rhqk",
             queries * queries.shape[-1] ** -0.5,

@@ -3,7 +3,7 @@
 from typing import Any
 
 import flax.linen as nn
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from common.nn.sequences import Encoded, Tokens
 from common.nn.transformer import Cache, States
@@ -24,22 +24,16 @@ class Seq2Seq(nn.Module):
     def __call__(self, inputs: Any, target: Tokens) -> Float[Array, "rows length vocabulary"]:
         return self.logits(self.decode(self.encode(inputs), target))
 
-    def start(
-        self, inputs: Any, beams: int, length: int
-    ) -> tuple[Cache, Cache, Bool[Array, "stories 1 memory"]]:
-        """An empty cache and what `step` attends to, for inputs with one story a row."""
-        memory = self.encode(inputs)
-        cache = self.decoder.empty_cache(len(memory.states) * beams, length)
-        return cache, self.decoder.read(memory), memory.segments[:, None] > 0
+    def start(self, inputs: Any, beams: int, length: int) -> Cache:
+        """For inputs with one story a row."""
+        return self.decoder.start(self.encode(inputs), beams, length)
 
     def step(
         self,
-        ids: Int[Array, " beams"],
+        ids: Int[Array, "stories beams"],
+        parents: Int[Array, "stories beams"],
         index: Int[Array, ""],
         cache: Cache,
-        memory: Cache,
-        memory_mask: Bool[Array, "stories 1 memory"],
-    ) -> tuple[Float[Array, "beams vocabulary"], Cache]:
-        words = self.vocabulary(ids[:, None])
-        states, cache = self.decoder.step(words, index, cache, memory, memory_mask)
-        return self.logits(states)[:, 0], cache
+    ) -> tuple[Float[Array, "stories beams vocabulary"], Cache]:
+        states, cache = self.decoder.step(self.vocabulary(ids), parents, index, cache)
+        return self.logits(states), cache

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -16,8 +16,6 @@ from common.nn.dropout import Dropout
 from common.nn.sequences import Encoded, Tokens, same_story
 
 States = Float[Array, "rows length width"]
-Cache = tuple[KeyValues, ...]
-"""One entry a layer."""
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     # Written with erf, as `jax.nn.gelu`'s erfc is several times the work for the same result.
@@ -45,6 +43,19 @@ class TransformerConfig:
         require(
             0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
         )
+
+
+class Cache(NamedTuple):
+    """What decoding keeps, with keys and values for each layer. A story's beams share one row.
+
+    Each step adds an entry for each beam, and entries never move: a beam that takes over another's
+    past takes over only its mask.
+    """
+
+    own: tuple[KeyValues, ...]
+    own_mask: Bool[Array, "stories beams length*beams"]
+    memory: tuple[KeyValues, ...]
+    memory_mask: Bool[Array, "stories 1 memory"]
 
 
 def layer_norm(config: TransformerConfig, dtype: Any) -> nn.LayerNorm:
@@ -117,32 +128,38 @@ class Decoder(Stack):
         x = self._embed(words, tokens.positions)
         own_mask = jnp.tril(same_story(tokens.segments, tokens.segments))
         memory_mask = same_story(tokens.segments, memory.segments)
-        for layer, source in zip(self.layers, self.read(memory), strict=True):
+        for layer in self.layers:
+            source = layer.cross_attention.project(memory.states)
             x = layer(x, layer.self_attention.project(x), own_mask, source, memory_mask)
         return x
 
-    def read(self, memory: Encoded) -> Cache:
-        return tuple(layer.cross_attention.project(memory.states) for layer in self.layers)
-
-    def empty_cache(self, rows: int, length: int) -> Cache:
-        heads = self.config.heads
-        zeros = jnp.zeros((rows, heads, length, self.config.width // heads), self.dtype)
-        return (KeyValues(zeros, zeros),) * self.config.layers
+    def start(self, memory: Encoded, beams: int, length: int) -> Cache:
+        stories, heads = len(memory.states), self.config.heads
+        zeros = jnp.zeros((stories, heads, length * beams, self.config.width // heads), self.dtype)
+        return Cache(
+            own=(KeyValues(zeros, zeros),) * len(self.layers),
+            own_mask=jnp.zeros((stories, beams, length * beams), bool),
+            memory=tuple(layer.cross_attention.project(memory.states) for layer in self.layers),
+            memory_mask=memory.segments[:, None] > 0,
+        )
 
     def step(
         self,
-        words: Float[Array, "beams 1 width"],
+        words: Float[Array, "stories beams width"],
+        parents: Int[Array, "stories beams"],
         index: Int[Array, ""],
         cache: Cache,
-        memory: Cache,
-        memory_mask: Bool[Array, "stories 1 memory"],
-    ) -> tuple[Float[Array, "beams 1 width"], Cache]:
-        """Position `index` alone, given the keys and values of those before it."""
-        x = self._embed(words, index)
-        own_mask = (jnp.arange(cache[0].keys.shape[2]) <= index)[None, None]
-        write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=index, axis=2)
-        updated = []
-        for layer, past, source in zip(self.layers, cache, memory, strict=True):
-            updated.append(jax.tree.map(write, past, layer.self_attention.project(x)))
-            x = layer(x, updated[-1], own_mask, source, memory_mask)
-        return x, tuple(updated)
+    ) -> tuple[Float[Array, "stories beams width"], Cache]:
+        """Position `index` alone, of beams that each continue their parent's past."""
+        x, (_, beams, entries) = self._embed(words, index), cache.own_mask.shape
+        inherited = jnp.take_along_axis(cache.own_mask, parents[..., None], axis=1)
+        own_mask = inherited | (jnp.arange(entries) == index * beams + jnp.arange(beams)[:, None])
+
+        def write(past: Array, new: Array) -> Array:
+            return jax.lax.dynamic_update_slice_in_dim(past, new, index * beams, axis=2)
+
+        own = []
+        for layer, past, source in zip(self.layers, cache.own, cache.memory, strict=True):
+            own.append(jax.tree.map(write, past, layer.self_attention.project(x)))
+            x = layer(x, own[-1], own_mask, source, cache.memory_mask)
+        return x, cache._replace(own=tuple(own), own_mask=own_mask)

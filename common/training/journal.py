@@ -1,4 +1,4 @@
-"""What a stage reports: `metrics.jsonl`, TensorBoard events and a progress bar."""
+"""What a stage reports: `metrics.jsonl`, TensorBoard events and a progress bar, on one host."""
 
 import json
 import math
@@ -12,8 +12,9 @@ from etils import epath
 from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
-from common.data.loader import Loaded
+from common.data.batches import Loaded
 from common.errors import require
+from common.hosts import is_first_host
 from common.training.step import Metrics
 
 
@@ -25,9 +26,11 @@ class Journal:
     ) -> None:
         self._file, self._stage = folder / "metrics.jsonl", stage
         self._last_step, self._log_every = steps.stop, log_every
-        self._forget_after(done)
-        self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1)
-        self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
+        self._board, self._bar = None, tqdm(disable=True)
+        if is_first_host():
+            self._forget_after(done)
+            self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1)
+            self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
         self._pending: tuple[int, Metrics, Loaded] | None = None
         self._work: Counter[str] = Counter()
         self._seconds, self._clock = 0.0, time.perf_counter()
@@ -37,7 +40,8 @@ class Journal:
 
     def __exit__(self, *error: object) -> None:
         self._bar.close()
-        self._board.close()
+        if self._board:
+            self._board.close()
 
     def record_step(self, step: int, metrics: Metrics, loaded: Loaded) -> None:
         """Reports the step before this one, so that the device is never kept waiting."""
@@ -80,6 +84,8 @@ class Journal:
         self._clock = time.perf_counter()  # Validation is not training time.
 
     def _write(self, step: int, values: Mapping[str, Any]) -> None:
+        if self._board is None:
+            return
         with self._file.open("a") as file:
             file.write(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
         for name, value in values.items():

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 from etils import epath
@@ -9,6 +10,7 @@ from ml_collections import ConfigDict
 
 from common.config import flatten
 from common.errors import UserError, require
+from common.hosts import is_first_host, require_same_on_all_hosts, wait_for_hosts
 from common.weights.export import is_exported
 
 FORMAT_VERSION = 1
@@ -37,22 +39,32 @@ class RunFolder:
     def claim(self, config: ConfigDict, data: dict[str, Any]) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
         record = {"format_version": FORMAT_VERSION, **config.to_dict(), "prepared": data}
+        shared = [_lasting(record), config.train.to_dict(), config.parallel.mode]
+        require_same_on_all_hosts(shared, "their settings or stories")
         file = self.path / "config.json"
+        # A run that never reached a checkpoint has nothing to lose.
+        started = self.finished or any(self.path.glob("checkpoints/*/*"))
         if file.exists():
             differences = _differences(self._earlier(file), json.loads(json.dumps(record)))
-            if not differences:
-                return
-            # A run that never reached a checkpoint has nothing to lose.
-            started = self.finished or any(self.path.glob("checkpoints/*/*"))
             require(
-                not started,
+                not (started and differences),
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
                 "Choose another --workdir.",
             )
-        self.path.mkdir(parents=True, exist_ok=True)
-        draft = self.path / "config.json.unfinished"
-        draft.write_text(json.dumps(record, indent=1) + "\n")
-        draft.replace(file)
+        if is_first_host() and not (started and file.exists()):
+            self.path.mkdir(parents=True, exist_ok=True)
+            draft = self.path / "config.json.unfinished"
+            draft.write_text(json.dumps(record, indent=1) + "\n")
+            draft.replace(file)
+        wait_for_hosts()
+        require_same_on_all_hosts(
+            [file.exists(), started], "what they see in --workdir, which all must share"
+        )
+
+    def export(self, save: Callable[[epath.Path], None]) -> None:
+        if is_first_host():
+            save(self.model)
+        wait_for_hosts()
 
     def _earlier(self, file: epath.Path) -> dict[str, Any]:
         try:
@@ -69,10 +81,14 @@ class RunFolder:
         return earlier
 
 
+def _lasting(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: x for key, x in flatten(record).items() if not key.startswith(_MAY_CHANGE)}
+
+
 def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    before, after = flatten(earlier), flatten(now)
+    before, after = _lasting(earlier), _lasting(now)
     return [
         f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
         for key in sorted(before.keys() | after.keys())
-        if before.get(key) != after.get(key) and not key.startswith(_MAY_CHANGE)
+        if before.get(key) != after.get(key)
     ]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from common.data.packing import Grid
 from common.errors import require, require_positive, require_seed
 
 
@@ -30,6 +31,10 @@ class TrainSettings:
         require_positive("train.", self, *sorted(positive))
         require_seed(self.seed)
         require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
+
+    def grid(self, devices: int) -> Grid:
+        """Each device gets the same number of rows, in each part of the batch."""
+        return Grid.holding(self.batch_size, self.stories_per_row, devices * self.accumulation)
 
     def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:
         """Each stage's steps, counted from 0 over the whole run. The last gets at least one."""

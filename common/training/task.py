@@ -4,19 +4,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-import flax.linen as nn
 from jaxtyping import PRNGKeyArray
 
-from common.data.loader import Batch, Collator
+from common.data.batches import Batch, Collator
+from common.nn.decoding import SpecialTokens
 from common.nn.losses import Terms
 from common.nn.params import Params
+from common.nn.seq2seq import Seq2Seq
 
 
 class Task(Collator, Protocol):
     """A model, its batches and its loss. Hashable, so that compiled programs are reused."""
 
     @property
-    def model(self) -> nn.Module: ...
+    def model(self) -> Seq2Seq: ...
+
+    @property
+    def special(self) -> SpecialTokens: ...
 
     @property
     def coefficients(self) -> Mapping[str, float]:

@@ -6,9 +6,10 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from common.data.loader import Batch, Loader
+from common.data.batches import Batch, Batches
 from common.nn.losses import Terms, combine
 from common.nn.params import Params
+from common.sharding import Placement
 from common.training.task import Task
 
 
@@ -17,12 +18,12 @@ def _terms(task: Task, params: Params, batch: Batch) -> Terms:
     return task.terms(params, batch, None)
 
 
-def validate(
-    task: Task, params: Params, loader: Loader, rows: jax.sharding.Sharding | None = None
-) -> dict[str, float]:
+def validate(task: Task, params: Params, batches: Batches) -> dict[str, float]:
     """The loss, each term's mean and the perplexity. Sums are divided once, at the end."""
-    batches = tqdm(loader.iterate(), "Scoring", len(loader), leave=False, delay=2)
-    parts = [_terms(task, params, jax.device_put(loaded.batch, rows)) for loaded in batches]
+    placement, parts = Placement(), []
+    for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
+        parts.append(_terms(task, params, placement.split_rows(loaded.batch)))
+        jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
     terms = jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
     means = {name: float(term.mean) for name, term in terms.items()}
     loss, ppl = combine(terms, task.coefficients), np.exp(means["words"])

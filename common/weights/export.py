@@ -99,7 +99,7 @@ class Export:
             params = unflatten_dict(safetensors.numpy.load(file.read_bytes()), sep="/")
         found, wanted = (jax.tree.map(np.shape, x) for x in (params, parameter_shapes(model)))
         require(found == wanted, f"{file}: its tensors do not fit {_SETTINGS}")
-        return jax.device_put(params)
+        return params
 
 
 @contextlib.contextmanager

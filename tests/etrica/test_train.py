@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -130,28 +129,8 @@ def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path):
     assert prepare(config).folder != prepared.folder
 
 
-def run_command(*argv, devices=1):
-    flags = f"--xla_force_host_platform_device_count={devices}"
-    env = {**os.environ, "XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu"}
-    line = [sys.executable, "-m", "etrica_jax.train", "--config=configs/roc.py:tiny", *argv]
-    return subprocess.run(line, env=env, capture_output=True, text=True)
-
-
 def test_a_mistake_is_one_line_and_status_2():
-    result = run_command("--config.train.stepz=1")
+    argv = ["-m", "etrica_jax.train", "--config=configs/roc.py:tiny", "--config.train.stepz=1"]
+    result = subprocess.run([sys.executable, *argv], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == "error: unknown config key train.stepz; did you mean train.steps?\n"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("mode", ["jit", "fsdp"])
-def test_four_devices_learn_what_one_does(tmp_path, mode):
-    settings = {"model.dropout": 0.0, "train.steps": 4, "train.batch_size": 10}
-    train(load_config("configs/roc.py:tiny", settings), tmp_path / "one")
-    settings |= {"parallel.mode": mode, "train.accumulation": 2}
-    argv = [f"--config.{key}={value}" for key, value in settings.items()]
-    result = run_command(*argv, f"--workdir={tmp_path}/four", devices=4)
-    assert result.stdout == f"{tmp_path}/four/model\n", result.stderr
-    assert journal(tmp_path / "four")[0]["devices"] == 4
-    one, four = (np.array(curve(tmp_path / name), float) for name in ("one", "four"))
-    np.testing.assert_allclose(four, one, rtol=1e-4)

@@ -1,75 +1,79 @@
 """Beam search, with the scoring and stopping rule that `transformers` has by default."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.decoding.settings import Decoding, Rules, SpecialTokens, Step
+from common.nn.decoding.settings import Decoding, Rules, Scores, SpecialTokens
+from common.nn.vocabulary import BLOCK
 
 
-class _Beams(NamedTuple):
-    """Best first. An empty place scores -inf."""
+class BeamSearch(NamedTuple):
+    """Beams are in order, best first. An empty place scores -inf."""
 
-    scores: Float[Array, "stories beams"]
-    tokens: Int[Array, "stories beams length"]
+    live: Int[Array, "stories beams length"]
+    live_scores: Float[Array, "stories beams"]
+    parents: Int[Array, "stories beams"]
+    finished: Int[Array, "stories beams length"]
+    finished_scores: Float[Array, "stories beams"]
+    done: Bool[Array, " stories"]
 
+    @classmethod
+    def start(cls, blank: Int[Array, "stories length"], decoding: Decoding) -> "BeamSearch":
+        tokens = blank[:, None].repeat(decoding.num_beams, axis=1)
+        empty = jnp.full(tokens.shape[:2], -jnp.inf, jnp.float32)
+        parents, done = jnp.zeros(empty.shape, jnp.int32), jnp.zeros(len(blank), bool)
+        return cls(tokens, empty.at[:, 0].set(0), parents, tokens, empty, done)
 
-class _State(NamedTuple):
-    index: Int[Array, ""]
-    live: _Beams
-    finished: _Beams
-    settled: Bool[Array, " stories"]
-    cache: Any
+    @property
+    def best(self) -> Int[Array, "stories length"]:
+        return self.finished[:, 0]
+
+    def extend(
+        self,
+        logits: Scores,
+        rules: Rules,
+        index: Int[Array, ""],
+        keys: PRNGKeyArray,
+        decoding: Decoding,
+        special: SpecialTokens,
+    ) -> "BeamSearch":
+        stories, beams, length = self.live.shape
+        totals = self.live_scores[..., None] + rules(jax.nn.log_softmax(logits))
+        # Twice as many candidates as beams, since each beam may end.
+        scores, places = _top_k(totals.reshape(stories, -1), 2 * beams)
+        parents, chosen = jnp.divmod(places, logits.shape[-1])
+        tokens = _pick(self.live, parents).at[..., index + 1].set(chosen)
+        ends = (chosen == special.end) | (index + 2 == length)
+        live_scores, going_on = jax.lax.top_k(jnp.where(ends, -jnp.inf, scores), beams)
+
+        penalty = (index + 1.0) ** decoding.length_penalty
+        admitted = ends & (jnp.arange(2 * beams) < beams) & ~self.done[:, None]
+        scores = jnp.hstack([self.finished_scores, jnp.where(admitted, scores / penalty, -jnp.inf)])
+        finished_scores, kept = jax.lax.top_k(scores, beams)
+        return BeamSearch(
+            live=_pick(tokens, going_on),
+            live_scores=live_scores,
+            parents=_pick(parents, going_on),
+            finished=_pick(jnp.hstack([self.finished, tokens]), kept),
+            finished_scores=finished_scores,
+            done=self.done | (live_scores[:, 0] / penalty <= finished_scores[:, -1]),
+        )
 
 
 def _pick(values: Array, places: Int[Array, "stories picks"]) -> Array:
     return values[jnp.arange(len(values))[:, None], places]
 
 
-def beam_search(
-    step: Step,
-    cache: Any,
-    keys: PRNGKeyArray,
-    rules: Rules,
-    decoding: Decoding,
-    special: SpecialTokens,
-) -> Int[Array, "stories length"]:
-    stories, beams, length = len(keys), decoding.num_beams, special.length(decoding)
-
-    def extend(state: _State) -> _State:
-        index, live, finished, settled, cache = state
-        rows = live.tokens.reshape(-1, length)
-        logits, cache = step(rows[:, index], index, cache)
-        log_probs = rules(jax.nn.log_softmax(logits), rows, index).reshape(stories, beams, -1)
-
-        # Twice as many candidates as beams, since each beam may end.
-        totals = (live.scores[..., None] + log_probs).reshape(stories, -1)
-        scores, places = jax.lax.top_k(totals, 2 * beams)
-        parents, chosen = jnp.divmod(places, log_probs.shape[-1])
-        tokens = _pick(live.tokens, parents).at[..., index + 1].set(chosen)
-        ends = (chosen == special.end) | (index + 2 == length)
-
-        live_scores, places = jax.lax.top_k(jnp.where(ends, -jnp.inf, scores), beams)
-        live = _Beams(live_scores, _pick(tokens, places))
-        parent_rows = (_pick(parents, places) + beams * jnp.arange(stories)[:, None]).ravel()
-        cache = jax.tree.map(lambda x: x[parent_rows], cache)
-
-        penalty = (index + 1.0) ** decoding.length_penalty
-        admitted = ends & (jnp.arange(2 * beams) < beams) & ~settled[:, None]
-        scores = jnp.hstack([finished.scores, jnp.where(admitted, scores / penalty, -jnp.inf)])
-        scores, places = jax.lax.top_k(scores, beams)
-        finished = _Beams(scores, _pick(jnp.hstack([finished.tokens, tokens]), places))
-
-        settled |= live.scores[:, 0] / penalty <= finished.scores[:, -1]
-        return _State(index + 1, live, finished, settled, cache)
-
-    blank = special.blank(stories * beams, decoding).reshape(stories, beams, length)
-    empty = _Beams(jnp.full((stories, beams), -jnp.inf, jnp.float32), blank)
-    live = empty._replace(scores=empty.scores.at[:, 0].set(0))
-    start = _State(jnp.int32(0), live, empty, jnp.zeros(stories, bool), cache)
-    end = jax.lax.while_loop(
-        lambda state: (state.index + 1 < length) & ~state.settled.all(), extend, start
-    )
-    return end.finished.tokens[:, 0]
+def _top_k(
+    scores: Float[Array, "stories candidates"], k: int
+) -> tuple[Float[Array, "stories k"], Int[Array, "stories k"]]:
+    """The best `k` lie in the `k` blocks with the highest maxima, so only those are ranked."""
+    width = math.gcd(scores.shape[1], BLOCK)
+    blocks = scores.reshape(len(scores), -1, width)
+    best_blocks = jax.lax.top_k(blocks.max(-1), min(k, blocks.shape[1]))[1]
+    top, places = jax.lax.top_k(_pick(blocks, best_blocks).reshape(len(scores), -1), k)
+    return top, _pick(best_blocks, places // width) * width + places % width

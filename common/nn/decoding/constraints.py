@@ -3,62 +3,65 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from common.nn.decoding.settings import Decoding, Rules, Scores, SpecialTokens
+from common.nn.decoding.settings import Decoding, Scores, SpecialTokens
 
-Written = Int[Array, "rows length"]
+Written = Int[Array, "stories beams length"]
 Index = Int[Array, ""]
 
 
 def constrain(
-    decoding: Decoding, special: SpecialTokens, sentences: Int[Array, " rows"] | None
-) -> Rules:
-    def rules(scores: Scores, tokens: Written, index: Index) -> Scores:
-        if 0 < decoding.no_repeat_ngram_size <= tokens.shape[1]:
-            scores = _block_repeats(scores, tokens, index, decoding.no_repeat_ngram_size, special)
-        if sentences is not None:
-            scores = _hold_to_sentences(scores, tokens, index, sentences, special)
-        for position, token in enumerate(special.prefix[1:]):
-            scores = _force(scores, index == position, token)
-        return scores
+    decoding: Decoding,
+    special: SpecialTokens,
+    tokens: Written,
+    index: Index,
+    sentences: Int[Array, " stories"] | None,
+    scores: Scores,
+) -> Scores:
+    """The scores of the token after `index`, with the forbidden ones at -inf."""
+    if 0 < decoding.no_repeat_ngram_size <= tokens.shape[-1]:
+        scores = _block_repeats(scores, tokens, index, decoding.no_repeat_ngram_size, special)
+    if sentences is not None:
+        scores = _hold_to_sentences(scores, tokens, index, sentences, special)
+    for position, token in enumerate(special.prefix[1:]):
+        scores = _force(scores, index == position, token)
+    return scores
 
-    return rules
 
-
-def _force(scores: Scores, rows: Array, token: int | None) -> Scores:
+def _force(scores: Scores, beams: Array, token: int | None) -> Scores:
     only = jnp.where(jnp.arange(scores.shape[-1]) == token, 0, -jnp.inf)
-    return jnp.where(rows[..., None], only, scores)
+    return jnp.where(beams[..., None], only, scores)
 
 
-def _forbid(scores: Scores, rows: Array, token: int | None) -> Scores:
-    return jnp.where(rows[..., None] & (jnp.arange(scores.shape[-1]) == token), -jnp.inf, scores)
+def _forbid(scores: Scores, beams: Array, token: int | None) -> Scores:
+    return jnp.where(beams[..., None] & (jnp.arange(scores.shape[-1]) == token), -jnp.inf, scores)
 
 
 def _block_repeats(
     scores: Scores, tokens: Written, index: Index, size: int, special: SpecialTokens
 ) -> Scores:
     """Forbids each token that followed an earlier occurrence of the last `size - 1` tokens."""
-    followers = tokens[:, size - 1 :]
-    count = followers.shape[1]
+    followers = tokens[..., size - 1 :]
+    count = followers.shape[-1]
     repeats = jnp.arange(count) + size - 1 <= index
     for offset in range(size - 1):
-        latest = tokens[:, index - size + 2 + offset, None]
-        repeats &= tokens[:, offset : offset + count] == latest
+        latest = tokens[..., index - size + 2 + offset, None]
+        repeats &= tokens[..., offset : offset + count] == latest
     repeats &= ~jnp.isin(followers, jnp.array(special.repeatable, jnp.int32))
-    rows = jnp.arange(len(tokens))[:, None]
-    return scores.at[rows, followers].min(jnp.where(repeats, -jnp.inf, jnp.inf))
+    story, beam, _ = jnp.indices(followers.shape, sparse=True)
+    return scores.at[story, beam, followers].min(jnp.where(repeats, -jnp.inf, jnp.inf))
 
 
 def _hold_to_sentences(
     scores: Scores,
     tokens: Written,
     index: Index,
-    sentences: Int[Array, " rows"],
+    sentences: Int[Array, " stories"],
     special: SpecialTokens,
 ) -> Scores:
-    owed = sentences - (tokens == special.separator).sum(-1)
-    unstarted = (tokens[:, index] == special.separator) | (index < len(special.prefix))
+    owed = sentences[:, None] - (tokens == special.separator).sum(-1)
+    unstarted = (tokens[..., index] == special.separator) | (index < len(special.prefix))
     # Each sentence still owed needs a word and a separator.
-    out_of_room = tokens.shape[1] - 1 - index < 2 * owed
+    out_of_room = tokens.shape[-1] - 1 - index < 2 * owed
     scores = _forbid(scores, owed > 0, special.end)
     scores = _forbid(scores, unstarted, special.separator)
     scores = _force(scores, out_of_room & ~unstarted, special.separator)

@@ -1,50 +1,52 @@
 """Greedy decoding and nucleus sampling."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.decoding.settings import Decoding, Rules, SpecialTokens, Step
+from common.nn.decoding.settings import Decoding, Rules, Scores, SpecialTokens
 from common.nn.vocabulary import BLOCK
 
 
-class _State(NamedTuple):
-    index: Int[Array, ""]
-    tokens: Int[Array, "rows length"]
-    ended: Bool[Array, " rows"]
-    cache: Any
+class Sampling(NamedTuple):
+    """A search with one beam."""
 
+    live: Int[Array, "stories 1 length"]
+    done: Bool[Array, " stories"]
 
-def sample(
-    step: Step,
-    cache: Any,
-    keys: PRNGKeyArray,
-    rules: Rules,
-    decoding: Decoding,
-    special: SpecialTokens,
-) -> Int[Array, "rows length"]:
-    def unfinished(state: _State) -> Bool[Array, ""]:
-        return (state.index + 1 < state.tokens.shape[1]) & ~state.ended.all()
+    @classmethod
+    def start(cls, blank: Int[Array, "stories length"], decoding: Decoding) -> "Sampling":
+        return cls(blank[:, None], jnp.zeros(len(blank), bool))
 
-    def extend(state: _State) -> _State:
-        index, tokens, ended, cache = state
-        logits, cache = step(tokens[:, index], index, cache)
-        logits = rules(logits, tokens, index)
+    @property
+    def parents(self) -> Int[Array, "stories 1"]:
+        return jnp.zeros(self.live.shape[:2], jnp.int32)
+
+    @property
+    def best(self) -> Int[Array, "stories length"]:
+        return self.live[:, 0]
+
+    def extend(
+        self,
+        logits: Scores,
+        rules: Rules,
+        index: Int[Array, ""],
+        keys: PRNGKeyArray,
+        decoding: Decoding,
+        special: SpecialTokens,
+    ) -> "Sampling":
+        logits = rules(logits)[:, 0]
         if decoding.do_sample:
             step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, index)
             probabilities = jax.nn.softmax(logits / decoding.temperature)
             chosen = jax.vmap(nucleus, (0, 0, None))(step_keys, probabilities, decoding.top_p)
         else:
             chosen = logits.argmax(-1)
-        tokens = tokens.at[:, index + 1].set(jnp.where(ended, special.pad, chosen))
-        return _State(index + 1, tokens, ended | (chosen == special.end), cache)
-
-    rows = len(keys)
-    start = _State(jnp.int32(0), special.blank(rows, decoding), jnp.zeros(rows, bool), cache)
-    return jax.lax.while_loop(unfinished, extend, start).tokens
+        live = self.live.at[:, 0, index + 1].set(jnp.where(self.done, special.pad, chosen))
+        return Sampling(live, self.done | (chosen == special.end))
 
 
 def nucleus(

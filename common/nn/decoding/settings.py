@@ -9,11 +9,9 @@ from jaxtyping import Array, Float, Int
 
 from common.errors import require, require_positive
 
-Scores = Float[Array, "rows vocabulary"]
-Step = Callable[[Int[Array, " rows"], Int[Array, ""], Any], tuple[Scores, Any]]
-"""(the tokens at an index, that index, cache) -> (logits for the next tokens, cache)."""
-Rules = Callable[[Scores, Int[Array, "rows length"], Int[Array, ""]], Scores]
-"""(scores, the tokens so far, the index of the last) -> scores with forbidden tokens at -inf."""
+Scores = Float[Array, "stories beams vocabulary"]
+Rules = Callable[[Scores], Scores]
+"""Puts the forbidden tokens at -inf."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **sett
     for token, following in chain.items():
         table[token, list(following)] = list(following.values())
 
-    def step(ids, index, cache):
+    def step(ids, parents, index, cache):
         return jnp.log(table)[ids], cache
 
     keys, decoding = jax.random.split(jax.random.key(0), rows), Decoding(max_new_tokens, **settings)
@@ -99,6 +99,27 @@ def test_each_story_gets_its_number_of_sentences(settings, after_a):
     rows = run(chain, rows=3, sentences=jnp.array([1, 2, 3]), **settings)
     assert [row.count(SEP) for row in rows] == [1, 2, 3]
     assert all((SEP, SEP) not in zip([SEP, *row], row, strict=False) for row in rows)
+
+
+@pytest.mark.parametrize("settings", [{"do_sample": True}, {"num_beams": 3}])
+def test_dropping_finished_stories_changes_no_text(settings):
+    """Each story has a chain of its own, in the cache, and 70 of them make the batch shrink."""
+    tables = np.random.default_rng(0).normal(size=(70, 7, 7)).astype(np.float32)
+    keys, decoding, sizes = jax.random.split(jax.random.key(0), 70), Decoding(12, **settings), set()
+    sentences = np.arange(70) % 3 + 1
+
+    def step(ids, parents, index, tables):
+        sizes.add(len(ids))
+        return jnp.take_along_axis(tables, ids[..., None], axis=1), tables
+
+    @jax.jit
+    def write(tables, keys, sentences):
+        return decode(step, tables, keys, decoding, SPECIAL, sentences)
+
+    together = write(tables, keys, sentences)
+    assert {70, 35} <= sizes
+    alone = [write(tables[n : n + 1], keys[n : n + 1], sentences[n : n + 1]) for n in range(70)]
+    np.testing.assert_array_equal(together, np.concatenate(alone))
 
 
 def test_asking_for_one_search_turns_the_other_off():

@@ -10,10 +10,11 @@ import torch
 import transformers
 
 from common.errors import UserError
-from common.inference.generation import generate_batch
+from common.inference.generation import generation_step
 from common.nn.bart import Bart
 from common.nn.decoding import Decoding, SpecialTokens
 from common.nn.losses import cross_entropy
+from common.sharding import Placement
 from common.weights.bart import bart_config, bart_params, convert_bart, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
 from tests.support import assert_trees_close, for_torch, padded, scramble
@@ -59,7 +60,8 @@ def assert_same_logits(model, params, theirs, sources, targets, atol):
 def assert_same_tokens(model, params, theirs, sources, **settings):
     source = padded(sources, model.config.vocab_size)
     decoding, rows = Decoding(14, **settings), np.arange(len(sources))
-    ours = generate_batch(model, decoding, SPECIAL, params, source, rows, 0).tolist()
+    generate = generation_step(model, decoding, SPECIAL, Placement().mesh)
+    ours = generate(params, 0, source, rows, None).tolist()
     tokens = dict(decoder_start_token_id=2, forced_bos_token_id=0, eos_token_id=2, pad_token_id=1)
     theirs.generation_config = transformers.GenerationConfig(
         max_new_tokens=15, **tokens, **settings
@@ -107,7 +109,7 @@ def test_gradients_of_a_small_model(folder, theirs):
 )
 def test_searches_of_a_small_model(folder, theirs, settings):
     rng = np.random.default_rng(0)
-    sources = [[0, *rng.integers(3, 40, rng.integers(1, 9)), 2] for _ in range(16)]
+    sources = [[0, *rng.integers(3, 40, rng.integers(1, 9)), 2] for _ in range(64)]
     assert_same_tokens(*load(folder), theirs, sources, **settings)
 
 
@@ -115,10 +117,13 @@ def test_cached_decoding_equals_the_full_pass(folder):
     model, params = load(folder)
     bound, source, target = model.bind({"params": params}), padded(SOURCES, 40), padded(TARGETS, 40)
     full = bound(source, target)
-    cache, *memory = bound.start(source, 2, 8)
+    cache = bound.start(source, 2, 8)
     for index in range(5):
-        logits, cache = bound.step(target.ids[:, index].repeat(2), index, cache, *memory)
-        np.testing.assert_allclose(logits, full[:, index].repeat(2, axis=0), atol=1e-5)
+        # The true text moves from beam to beam, and the other beam takes a wrong token.
+        beam, ids = index % 2, np.full((3, 2), 39)
+        ids[:, beam] = target.ids[:, index]
+        logits, cache = bound.step(ids, np.full((3, 2), 1 - beam), index, cache)
+        np.testing.assert_allclose(logits[:, beam], full[:, index], atol=1e-5)
 
 
 @pytest.mark.parametrize("zipped", [True, False])

@@ -1,0 +1,116 @@
+"""What can be checked about accelerators without one, then what needs one."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+
+import jax
+import numpy as np
+import pytest
+
+import etrica_jax.assembly
+import shgn_jax.assembly
+from common import ahead_of_time
+from common.config import load_config
+from common.data.batches import Batches
+from common.data.loader import shuffled_batches
+from common.inference.generation import generate_tokens
+from common.nn.decoding import Decoding
+from common.sharding import Placement
+from common.training.settings import TrainSettings
+from common.training.step import TrainStep
+from tests.support import random_params
+
+ASSEMBLE = {"roc": etrica_jax.assembly.assemble, "shgn_roc": shgn_jax.assembly.assemble}
+BOTH_MODELS = pytest.mark.parametrize("name", ASSEMBLE)
+
+
+def losses(name, variant, steps, devices=None, **overrides):
+    """Of the last stage, trained alone and without dropout."""
+    overrides = {key.replace("__", "."): value for key, value in overrides.items()}
+    config = load_config(f"configs/{name}.py:{variant}", {"model.dropout": 0.0, **overrides})
+    (*_, stage), prepared, _ = ASSEMBLE[name](config)
+    settings, split = TrainSettings(0, **config.train), prepared.split("train")
+    step = TrainStep(stage.task, settings, steps, Placement(config.parallel.mode, devices))
+    order = shuffled_batches(len(split), settings.batch_size, 0)[:steps]
+    state, found = step.initial_state(stage.initial_params(None)), []
+    for loaded in Batches(split, stage.task, order, settings.grid(step.placement.devices)):
+        state, metrics = step(state, loaded.batch, len(found))
+        found.append(float(metrics["loss"]))
+    return np.array(found)
+
+
+@pytest.mark.slow
+@BOTH_MODELS
+def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
+    config = ahead_of_time.as_on_tpu(load_config(f"configs/{name}.py:demo"))
+    stages, prepared, _ = ASSEMBLE[name](config)
+    programs = list(
+        ahead_of_time.programs(config, stages[-1:], prepared.split("train"), Placement())
+    )
+    assert len(programs) == 2
+    for program in programs:
+        exported = jax.export.export(program.function, platforms=["cuda"])(*program.arguments)
+        products = re.findall(r"dot_general.*: \((.*)\) ->", exported.mlir_module())
+        large = [
+            operands for operands in products if re.search("[<x](3072|30592|50304)x", operands)
+        ]
+        assert len(large) > 12 and not [operands for operands in large if "f32" in operands]
+
+
+@pytest.mark.slow
+def test_bfloat16_follows_float32_for_50_steps_on_real_weights():
+    full, half = (
+        losses("roc", "demo", 50, train__batch_size=1, train__precision=precision)
+        for precision in ("float32", "bfloat16")
+    )
+    assert full[-10:].mean() < 0.7 * full[0]
+    assert 0 < np.abs(half / full - 1).mean() < 0.02
+
+
+@pytest.mark.slow
+def test_etrica_fits_a_tpu_by_its_compilers_report():
+    python = os.environ.get("STORYGEN_TPU_PYTHON")
+    if not python:
+        pytest.skip("needs the TPU compiler: set STORYGEN_TPU_PYTHON to launch/tpu_compiler.sh")
+    settings = {"data.path": "@sample", "stages.bart_share": 0.0}
+    ASSEMBLE["roc"](load_config("configs/roc.py", settings))  # The compiler may be offline.
+    env = {**os.environ, "HF_HUB_OFFLINE": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    flags = [f"--config.{key}={value}" for key, value in settings.items()]
+    command = ["-m", "etrica_jax.train", "--config=configs/roc.py", "--compile-for=v5e:2x2"]
+    printed = subprocess.check_output([*shlex.split(python), *command, *flags], env=env, text=True)
+    train, decode = map(json.loads, printed.splitlines())
+    # At least the weights and Adam's two moments: 184 million times 12 bytes.
+    assert train["fits"] and 2.05 < train["gib_per_chip"] < 16
+    assert train["collectives"].keys() == {"all-reduce"}
+    assert decode["fits"] and decode["collectives"] == {}
+
+
+@pytest.mark.accelerator
+@BOTH_MODELS
+@pytest.mark.parametrize("mode", ["jit", "fsdp", "pmap"])
+def test_an_accelerator_learns_what_the_cpu_does(name, mode):
+    expected = losses(name, "tiny", 10, jax.devices("cpu")[:1], train__precision="float32")
+    with jax.default_matmul_precision("highest"):
+        exact = losses(name, "tiny", 10, train__precision="float32", parallel__mode=mode)
+    np.testing.assert_allclose(exact, expected, rtol=1e-3)
+    np.testing.assert_allclose(losses(name, "tiny", 10, parallel__mode=mode), expected, rtol=0.02)
+
+
+@pytest.mark.accelerator
+@BOTH_MODELS
+def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
+    config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
+    (*_, stage), prepared, _ = ASSEMBLE[name](config)
+    examples = [prepared.split("train").examples[index] for index in range(70)]
+
+    def write():
+        params, decoding = random_params(stage.task.model), Decoding(**config.decoding)
+        with jax.default_matmul_precision("highest"):
+            return generate_tokens(stage.task, params, examples, decoding, 0, 64)
+
+    found, cpu = write(), jax.devices("cpu")[:1]
+    monkeypatch.setattr(jax, "devices", lambda: cpu)
+    assert (found == write()).all(axis=1).mean() > 0.95  # Rounding may turn a near tie.

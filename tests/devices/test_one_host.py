@@ -1,0 +1,96 @@
+import argparse
+import logging
+import os
+import subprocess
+from pathlib import Path
+
+import jax
+import pytest
+
+from common.config import load_config
+from common.data.batches import Batches
+from common.data.examples import Split
+from common.data.packing import Grid
+from common.errors import UserError
+from common.hosts import add_host_flags, join_hosts
+from etrica_jax import train
+from etrica_jax.assembly import assemble
+
+
+def test_a_platform_that_is_not_there_is_refused(tmp_path):
+    absent = "gpu" if jax.default_backend() == "tpu" else "tpu"
+    config = load_config("configs/roc.py:tiny", {"parallel.platform": absent})
+    with pytest.raises(UserError, match=f"parallel.platform is {absent}, but JAX found only 1 x"):
+        train.train(config, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--coordinator=127.0.0.1:1", "go together"),
+        ("--process-id=0", "go together"),
+        ("--coordinator=127.0.0.1 --num-processes=2 --process-id=0", "HOST:PORT"),
+        ("--coordinator=127.0.0.1:1 --num-processes=2 --process-id=2", "from 0 to N - 1"),
+    ],
+)
+def test_wrong_host_flags_are_named(flags, message):
+    parser = argparse.ArgumentParser()
+    add_host_flags(parser)
+    with pytest.raises(UserError, match=message):
+        join_hosts(parser.parse_args(flags.split()))
+
+
+def test_a_host_reads_only_its_own_stories(monkeypatch):
+    stages, prepared, _ = assemble(load_config("configs/roc.py:tiny"))
+    split, read = prepared.split("val"), []
+
+    class Watched:
+        def __len__(self):
+            return len(split)
+
+        def __getitem__(self, index):
+            read.append(index)
+            return split.examples[index]
+
+    batches = Batches.one_pass(Split(Watched(), split.lengths), stages[-1].task, Grid(4, 4))
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    for host in (0, 1):
+        monkeypatch.setattr(jax, "process_index", lambda host=host: host)
+        assert len(batches[0].batch["target"].labels) == 2
+        assert len(read) == 8 * (host + 1)
+    assert sorted(read) == list(range(16))
+
+
+def test_the_step_compiles_once_and_nothing_else_does_between_steps(tmp_path, monkeypatch, caplog):
+    from common.training.journal import Journal
+
+    record_step, compiled = Journal.record_step, []
+
+    def record(self, *arguments):
+        record_step(self, *arguments)
+        compiled.append(sum("Compiling" in record.getMessage() for record in caplog.records))
+        caplog.clear()
+
+    monkeypatch.setattr(Journal, "record_step", record)
+    with jax.log_compiles(), caplog.at_level(logging.WARNING):
+        train.train(load_config("configs/roc.py:tiny,bart", {"train.steps": 6}), tmp_path)
+    assert compiled[0] > 0 and compiled[1:] == [0] * 5
+
+
+def test_the_pod_script_passes_arguments_on_as_text(tmp_path, write):
+    """A stand-in for gcloud runs the remote command here, with stand-ins for all that it calls."""
+    stand_ins = {
+        "bin/gcloud": 'for x; do case $x in --command=*) cd "$HOST"; bash -c "${x#*=}"; esac; done',
+        "bin/git": "",
+        "bin/tar": "",
+        "storygen-jax/launch/setup.sh": "",
+        "storygen-jax/.venv/bin/python": 'printf "%s\\n" "$@"',
+    }
+    for name, body in stand_ins.items():
+        write(name, f"#!/usr/bin/env bash\n{body}\n").chmod(0o755)
+    env = {**os.environ, "PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "HOST": str(tmp_path)}
+    script, awkward = Path(__file__).parents[2] / "launch/tpu_pod.sh", "--workdir=a b;$(echo c)'"
+    printed = subprocess.check_output([script, "pod", "etrica_jax", awkward], env=env, text=True)
+    assert printed.splitlines() == [
+        *("-m", "etrica_jax.train", awkward, "--config.parallel.platform=tpu", "--distributed")
+    ]
