@@ -3,6 +3,7 @@
 import argparse
 import logging
 import os
+import sys
 
 import jax
 import numpy as np
@@ -44,6 +45,9 @@ def join_hosts(args: argparse.Namespace) -> None:
             ) from None
     else:
         return
+    # The libraries that connect hosts print to standard output, which is for results.
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
     if not is_first_host():
         logging.getLogger("storygen").setLevel(logging.WARNING)
 

@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-
-from spacy.tokens import Doc
+from typing import TYPE_CHECKING
 
 from common.text.parser import parse, surface
 from common.text.story import Story
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
 
 _ROLES = {"prt", "neg", "agent", "dobj", "acomp", "ccomp", "xcomp"}
 
@@ -23,7 +25,7 @@ def plans_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
     return [story.plan or found for story, found in zip(stories, extracted, strict=True)]
 
 
-def _event(sentence: Doc) -> str:
+def _event(sentence: "Doc") -> str:
     root = sentence[:].root
     arguments = [child for child in root.children if child.dep_ in _ROLES]
     # spaCy's agent is the word "by"; the paper's is the noun under it.

@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from common.data.batches import Batch
 from common.data.examples import Example, Lengths, Target, pack_target, pack_tokens
 from common.nn.decoding import SpecialTokens
-from common.nn.losses import Term, Terms, cross_entropy
+from common.nn.losses import Term, Terms
 from common.nn.params import Params
 from etrica_jax.model import STREAMS, Etrica
 
@@ -80,7 +80,7 @@ class EtricaTask:
         model = self.model.bind({"params": params}, rngs=rngs)
         target, sentences = batch["target"], batch["sentences"]
         states = model.decode(model.encode(batch["inputs"]), target.tokens)  # Equation 7.
-        losses = cross_entropy(model.logits(states), target.labels)  # Equation 8.
+        losses = model.losses(states, target.labels)  # Equation 8.
         terms = {
             "lm": Term.over(losses, target.scored),  # Equation 10.
             "words": Term.over(losses, target.scored & (target.labels != self.special.separator)),

@@ -108,8 +108,8 @@ class Shgn(Seq2Seq):
     def encode(self, inputs: Inputs) -> Encoded:
         return self.memory(self.read_graph(inputs), inputs.context)
 
-    def logits(self, states: States) -> Float[Array, "rows length vocabulary"]:
-        return self.vocabulary.logits(states if self.config.text_encoder else self.head(states))
+    def read_out(self, states: States) -> States:
+        return states if self.config.text_encoder else self.head(states)
 
     def sentiment(self, sentences: Encoded, slots: int) -> Float[Array, "rows slots classes"]:
         """Equation 14, for the story in each slot."""

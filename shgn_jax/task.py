@@ -10,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 from common.data.batches import Batch
 from common.data.examples import Example, Lengths, lay_out, pack_target, pack_tokens, segments_of
 from common.nn.decoding import SpecialTokens
-from common.nn.losses import Term, Terms, cross_entropy
+from common.nn.losses import Term, Terms
 from common.nn.params import Params
 from shgn_jax.batching import pack_graphs
 from shgn_jax.model import Inputs, Shgn
@@ -66,16 +66,15 @@ class ShgnTask:
         model = self.model.bind({"params": params}, rngs=rngs)
         inputs, target, filled = batch["inputs"], batch["target"], batch["filled"]
         nodes = model.read_graph(inputs)
-        logits = model.logits(model.decode(model.memory(nodes, inputs.context), target.tokens))
-        words = Term.over(cross_entropy(logits, target.labels), target.scored)
+        states = model.decode(model.memory(nodes, inputs.context), target.tokens)
+        words = Term.over(model.losses(states, target.labels), target.scored)
         # Equation 13 sums over an ending's tokens, so its mean is over stories.
         terms = {"ending": Term(words.total, filled.sum(dtype=np.float32)), "words": words}
         if model.config.sentiment_weight:
-            logits, labels = (
-                model.sentiment(nodes["sentence"], filled.shape[1]),
-                batch["sentiments"],
-            )
-            terms["sentiment"] = Term.over(cross_entropy(logits, labels), filled)  # Equation 15.
+            labels = batch["sentiments"]
+            logits = model.sentiment(nodes["sentence"], slots=labels.shape[1])
+            losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+            terms["sentiment"] = Term.over(losses, filled)  # Equation 15.
             terms["sentiment_accuracy"] = Term.over(logits.argmax(-1) == labels, filled)
         if model.config.clue_weight:
             logits, labels = model.clues(nodes["word"]), batch["clues"]

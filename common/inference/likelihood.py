@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Sequence
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,8 +12,8 @@ from tqdm.auto import tqdm
 from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
-from common.nn.losses import cross_entropy
 from common.nn.params import Params
+from common.nn.seq2seq import Seq2Seq
 from common.sharding import Placement, gather
 from common.training.task import Task
 from common.training.validation import validate
@@ -49,9 +48,10 @@ def _one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Batch
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _slot_losses(
-    model: nn.Module, slots: int, params: Params, batch: Batch
+    model: Seq2Seq, slots: int, params: Params, batch: Batch
 ) -> Float[Array, "rows slots"]:
     tokens, labels, scored = batch["target"]
-    losses = cross_entropy(model.apply({"params": params}, batch["inputs"], tokens), labels)
+    bound = model.bind({"params": params})
+    losses = bound.losses(bound.decode(bound.encode(batch["inputs"]), tokens), labels)
     in_slot = scored[..., None] & (tokens.segments[..., None] == jnp.arange(1, slots + 1))
     return (losses[..., None] * in_slot).sum(1) / jnp.maximum(in_slot.sum(1), 1)

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
 
 class Term(NamedTuple):
@@ -27,11 +26,3 @@ Terms = dict[str, Term]
 
 def combine(terms: Terms, coefficients: Mapping[str, float]) -> Float[Any, ""]:
     return sum(coefficient * terms[name].mean for name, coefficient in coefficients.items())
-
-
-def cross_entropy(
-    logits: Float[Array, "*shape classes"], labels: Int[Array, "*shape"]
-) -> Float[Array, "*shape"]:
-    # A comparison fuses with the softmax's gradient; a gather would need a scatter of this size.
-    chosen = jnp.where(labels[..., None] == jnp.arange(logits.shape[-1]), logits, 0).sum(-1)
-    return jax.nn.logsumexp(logits, axis=-1) - chosen

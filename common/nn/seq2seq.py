@@ -18,8 +18,17 @@ class Seq2Seq(nn.Module):
     def decode(self, memory: Encoded, target: Tokens) -> States:
         return self.decoder(self.vocabulary(target.ids), target, memory)
 
+    def read_out(self, states: States) -> States:
+        """Whatever lies between the decoder and the vocabulary."""
+        return states
+
     def logits(self, states: States) -> Float[Array, "rows length vocabulary"]:
-        return self.vocabulary.logits(states)
+        return self.vocabulary.logits(self.read_out(states))
+
+    def losses(
+        self, states: States, labels: Int[Array, "rows length"]
+    ) -> Float[Array, "rows length"]:
+        return self.vocabulary.losses(self.read_out(states), labels)
 
     def __call__(self, inputs: Any, target: Tokens) -> Float[Array, "rows length vocabulary"]:
         return self.logits(self.decode(self.encode(inputs), target))

@@ -1,17 +1,21 @@
 """Dependency parses from spaCy."""
 
+from __future__ import annotations
+
 import functools
 import importlib.metadata
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-import spacy
-from spacy.language import Language
-from spacy.tokens import Doc
 from tqdm.auto import tqdm
 
 from common.errors import UserError
 from common.text.forms import capitalise, join_tokens
 from common.text.names import FEMALE, MALE, NEUTRAL
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
 
 PIPELINE = "en_core_web_sm"
 
@@ -25,6 +29,8 @@ _STAND_INS = {
 
 @functools.cache
 def _pipeline() -> Language:
+    import spacy  # Here, as it takes seconds, and a story with given events needs no parse.
+
     try:
         return spacy.load(PIPELINE, exclude=["ner", "senter"])
     except OSError:

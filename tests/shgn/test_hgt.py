@@ -88,27 +88,12 @@ def test_equations_1_to_9(layers):
 def test_the_pyg_form_is_hgtconv():
     from torch_geometric.nn import HGTConv
 
+    from benchmarks.weights import hgt_params
+
     relations = [(source, "to", target) for source, target in EDGE_TYPES]
     theirs = scramble(HGTConv(WIDTH, WIDTH, (list(COUNTS), relations), HEADS))
-    weights = {name: tensor.numpy() for name, tensor in theirs.state_dict().items()}
-    params = {}
-    for kind in COUNTS:
-        kernels = np.split(weights[f"kqv_lin.lins.{kind}.weight"].T, 3, axis=1)
-        biases = np.split(weights[f"kqv_lin.lins.{kind}.bias"], 3)
-        for role, kernel, bias in zip(("key", "query", "value"), kernels, biases, strict=True):
-            params[f"{role}_{kind}"] = {"kernel": kernel, "bias": bias}
-        output = f"out_lin.lins.{kind}"
-        params[f"output_{kind}"] = {
-            "kernel": weights[f"{output}.weight"].T,
-            "bias": weights[f"{output}.bias"],
-        }
-        params[f"skip_{kind}"] = weights[f"skip.{kind}"][0]
-    indices = {}
+    params, indices = hgt_params(theirs), {}
     for number, (source, _, target) in enumerate(relations):
-        name = edge_name(source, target)
-        params[f"attention_{name}"] = weights["k_rel.weight"][number :: len(relations)]
-        params[f"message_{name}"] = weights["v_rel.weight"][number :: len(relations)]
-        params[f"prior_{name}"] = weights[f"p_rel.{source}__to__{target}"][0]
         pairs = [(s, t) for s, t in EDGES if (KINDS[s], KINDS[t]) == (source, target)]
         indices[relations[number]] = torch.tensor(
             np.subtract(pairs, [FIRST[source], FIRST[target]]).T

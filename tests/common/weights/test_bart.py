@@ -13,7 +13,6 @@ from common.errors import UserError
 from common.inference.generation import generation_step
 from common.nn.bart import Bart
 from common.nn.decoding import Decoding, SpecialTokens
-from common.nn.losses import cross_entropy
 from common.sharding import Placement
 from common.weights.bart import bart_config, bart_params, convert_bart, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
@@ -83,7 +82,8 @@ def test_gradients_of_a_small_model(folder, theirs):
     source, target, labels = padded(SOURCES, 40), padded(TARGETS, 40), np.roll(TARGETS, -1, 1)
 
     def loss(params):
-        return cross_entropy(model.apply({"params": params}, source, target), labels).mean()
+        bound = model.bind({"params": params})
+        return bound.losses(bound.decode(bound.encode(source), target), labels).mean()
 
     output = theirs(
         **for_torch(source, 1), decoder_input_ids=torch.tensor(TARGETS), labels=torch.tensor(labels)

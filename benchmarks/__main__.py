@@ -1,0 +1,102 @@
+"""Measures our speed beside the peers', on the same work, in turns.
+
+python -m benchmarks --output benchmark.json
+python -m benchmarks --only beam_vs_transformers
+python -m benchmarks --only prepare --data FOLDER
+"""
+
+import contextlib
+import importlib.metadata
+import json
+import os
+import platform
+import re
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.suite import RATIOS, cores, default_rows, measure
+from benchmarks.turns import in_fresh_process
+from benchmarks.work import Work
+from common import cli
+from common.errors import require
+
+_LIBRARIES = "jax", "flax", "torch", "torch-geometric", "transformers", "ctranslate2"
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    add, rows = parser.add_argument, [*RATIOS, "first_story", "prepare"]
+    add("--output", type=cli.output_path, metavar="FILE", help="write every figure here, as JSON")
+    add("--only", action="append", choices=rows, metavar="NAME", help=", ".join(rows))
+    add("--turns", type=cli.positive_int, default=3, metavar="N", help="timings of each contender")
+    add("--data", type=Path, metavar="PATH", help="the stories for `--only prepare`")
+    args = parser.parse_args(argv)
+    require(bool(args.data) == ("prepare" in (args.only or ())), "--only prepare goes with --data")
+
+    # Every contender inherits these. Without huge pages, much of a CPU's time goes on page faults.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+    os.environ["OMP_NUM_THREADS"] = str(cores())
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    start, device = time.perf_counter(), in_fresh_process("benchmarks.ours:describe_device")
+    require(device["platform"] != "tpu", "the peers do not run on a TPU")
+    with tempfile.TemporaryDirectory() as folder:
+        work = Work(Path(folder), on_gpu=device["platform"] == "gpu")
+        chosen = [row for row in args.only or default_rows(work) if row != "prepare"]
+        results = measure(work, chosen, args.turns)
+    if args.data:
+        results["prepare"] = in_fresh_process("benchmarks.commands:prepare", args.data)
+    results |= {"machine": _machine(device), "minutes": (time.perf_counter() - start) / 60}
+    if args.output:
+        cli.write_lines([json.dumps(results, indent=1)], args.output)
+    cli.write_lines(summary(results), None)
+
+
+def summary(results: dict[str, Any]) -> Iterator[str]:
+    """Medians, each with the lowest and highest turn."""
+    for name, ratio in results["ratios"].items():
+        yield f"{name:34}{ratio:8.2f} x  ({_span(results['ratio_spreads'][name])})"
+    for contest, contenders in results["contests"].items():
+        yield f"\n{contest}"
+        for name, found in contenders.items():
+            if name.endswith("matmul"):
+                yield _line(name, [rate / 1e9 for rate in found["rates"]], "GFLOP/s")
+            else:
+                size = f", batches of {found['batch_size']}" if "batch_size" in found else ""
+                memory = f", {found['peak_host_gib']:.1f} GiB of host memory"
+                yield _line(name, found["rates"], "stories/s") + memory + size
+        if contest in results["flop_shares"]:
+            yield f"  useful FLOP/s: {results['flop_shares'][contest]:.0%} of the faster product's"
+    for command in ("first_story", "prepare"):
+        for name, times in results.get(command, {}).items():
+            yield _line(f"{command} {name}", times, "")
+    yield f"\n{json.dumps(results['machine'])}\n{results['minutes']:.1f} minutes"
+
+
+def _line(name: str, values: list[float], unit: str) -> str:
+    return f"  {name:32}{statistics.median(values):8.2f} {unit}  ({_span(values)})"
+
+
+def _span(values: list[float]) -> str:
+    return f"{min(values):.2f} to {max(values):.2f}"
+
+
+def _machine(device: dict[str, str]) -> dict[str, Any]:
+    machine = {"device": device["kind"], "processor": platform.machine(), "cores": cores()}
+    with contextlib.suppress(OSError, IndexError):
+        machine["processor"] = re.findall(
+            r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()
+        )[0]
+    machine["allocator"] = os.environ["GLIBC_TUNABLES"]
+    for name in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            machine[name] = importlib.metadata.version(name)
+    return machine
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,128 @@
+"""Our own training and decoding, through the code that the commands run, on one device."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.tasks import default_config, make_task, read_params
+from benchmarks.turns import Ready
+from benchmarks.work import CHECKED_STORIES, END, Example, Work, positions, require_lengths, typical
+from common.data.batches import Batch, Batches, batches_of
+from common.data.examples import Split
+from common.data.packing import Grid
+from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.nn.decoding import Decoding
+from common.runtime import compute_dtype
+from common.sharding import Placement
+from common.training.settings import TrainSettings
+from common.training.step import TrainStep
+from common.training.validation import validate
+
+
+def describe_device() -> dict[str, str]:
+    device = jax.devices()[0]
+    return {"platform": device.platform, "kind": device.device_kind}
+
+
+def train(work: Work, model: str) -> Ready:
+    task, exact = make_task(work, model), make_task(work, model, precision="float32")
+    stories, params = (
+        work.stories(model, work.pool * work.batch_size),
+        read_params(work, model, task),
+    )
+    with jax.default_matmul_precision("highest"):
+        checked = Batches.one_pass(
+            Split.of(stories[:CHECKED_STORIES]), exact, Grid(1, CHECKED_STORIES)
+        )
+        loss = validate(exact, params, checked)["loss"]
+
+    settings = replace(TrainSettings(0, **default_config(model).train), batch_size=work.batch_size)
+    order = batches_of(np.arange(len(stories)), work.batch_size)
+    batches = list(Batches(Split.of(stories), task, order, settings.grid(1), settings.shapes))
+    costs = [work.flops(model, _padded_positions(loaded.batch)) for loaded in batches]
+    batch, step = batches[typical(costs)].batch, TrainStep(task, settings, 10_000, Placement())
+    state = step.initial_state(params)
+
+    def run() -> None:
+        nonlocal state
+        for number in range(work.steps):
+            state, _ = step(state, batch, number)
+        jax.block_until_ready(state)
+
+    run()
+    useful = work.flops(model, positions(model, stories)) / len(stories)
+    return Ready(run, work.steps * work.batch_size, {"loss": loss, "flops_per_story": useful})
+
+
+def _padded_positions(batch: Batch) -> dict[str, int]:
+    inputs = batch["inputs"]
+    streams = {n: x.ids for n, x in inputs.items()} if isinstance(inputs, dict) else inputs.segments
+    return {"target": batch["target"].labels.size, **{n: x.size for n, x in streams.items()}}
+
+
+@dataclass(frozen=True)
+class _ForcedModel:
+    """Ends each text at the length of its story's target, which rides along in the cache."""
+
+    model: Any
+
+    def apply(self, variables: Any, *arguments: Any, method: str) -> Any:
+        if method == "start":
+            (inputs, lengths), *sizes = arguments
+            return self.model.apply(variables, inputs, *sizes, method=method), lengths
+        ids, parents, index, (cache, lengths) = arguments
+        logits, cache = self.model.apply(variables, ids, parents, index, cache, method=method)
+        is_end, due = jnp.arange(logits.shape[-1]) == END, index + 2 >= lengths[:, None, None]
+        return jnp.where(is_end, jnp.where(due, 1e4, -1e9), logits), (cache, lengths)
+
+
+class _ForcedTask:
+    def __init__(self, task: Any) -> None:
+        self._task, self.model = task, _ForcedModel(task.model)
+        self.special, self.lengths = task.special, task.lengths
+
+    def collate(
+        self, rows: Sequence[Sequence[Example]], slots: int, widths: Mapping[str, int]
+    ) -> Batch:
+        lengths = np.array([len(story["target"]) for (story,) in rows], np.int32)
+        return {"inputs": (self._task.collate(rows, slots, widths)["inputs"], lengths)}
+
+
+def generate(work: Work, model: str, count: int | None = None) -> Ready:
+    """Nucleus sampling from EtriCA's `bart` variant, or beam search from SHGN."""
+    task = make_task(work, model, "bart" if model == "etrica" else "")
+    forced: Any = _ForcedTask(task)
+    params = Placement().replicate(read_params(work, model, task))
+    stories, decoding = (
+        work.stories(model, count or work.texts),
+        Decoding(**default_config(model).decoding),
+    )
+    size = work.texts if work.on_gpu else DEFAULT_BATCH_SIZE
+
+    def run() -> None:
+        tokens = generate_tokens(forced, params, stories, decoding, 0, size)
+        require_lengths((tokens == END).argmax(1) + 1 + len(task.special.prefix), stories)
+
+    run()
+    return Ready(run, len(stories), {"batch_size": min(size, len(stories))})
+
+
+def multiply(work: Work, shape: tuple[int, int, int], repeats: int) -> Ready:
+    rng = np.random.default_rng(0)
+    a, b = (jnp.asarray(rng.normal(size=x), compute_dtype()) for x in (shape[:2], shape[1:]))
+    # Into the last product's memory, since fresh pages would be timed too.
+    into = jax.jit(lambda _, a, b: a @ b, donate_argnums=0, keep_unused=True)
+    product = a @ b
+
+    def run() -> None:
+        nonlocal product
+        for _ in range(repeats):
+            product = into(product, a, b)
+        product.block_until_ready()
+
+    run()
+    return Ready(run, 2.0 * repeats * float(np.prod(shape)), {})

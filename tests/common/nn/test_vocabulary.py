@@ -1,0 +1,25 @@
+import jax
+import numpy as np
+import optax
+
+from common.nn.vocabulary import Vocabulary
+from tests.support import assert_trees_close
+
+
+def test_the_written_out_gradient_is_the_automatic_one():
+    rng, vocabulary = np.random.default_rng(0), Vocabulary(40, 8)
+    params = {"embedding": rng.normal(size=(128, 8)), "bias": rng.normal(size=128)}
+    states, weights = rng.normal(size=(2, 2, 5, 8))
+    labels = rng.integers(40, size=(2, 5))
+
+    def ours(params, states):
+        losses = vocabulary.apply({"params": params}, states, labels, method="losses")
+        return (losses * weights[..., 0]).sum()
+
+    def automatic(params, states):
+        logits = states @ params["embedding"][:40].T + params["bias"][:40]
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+        return (losses * weights[..., 0]).sum()
+
+    found, expected = (jax.jit(jax.value_and_grad(f, (0, 1))) for f in (ours, automatic))
+    assert_trees_close(found(params, states), expected(params, states))
