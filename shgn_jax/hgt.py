@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from common.nn.attention import NORMAL
+from common.nn.dense import dense
 from common.nn.transformer import ACTIVATIONS
 from shgn_jax.schema import EDGE_TYPES, edge_name, present
 
@@ -36,10 +36,10 @@ class GraphLayer(nn.Module):
         kinds, width = present(nodes), nodes["sentence"].shape[-1]
         sizes = [nodes[kind].shape[1] for kind in kinds]
         first = dict(zip(kinds, itertools.accumulate([0, *sizes]), strict=False))
-        dense = functools.partial(nn.Dense, width, dtype=self.dtype, kernel_init=NORMAL)
+        linear = functools.partial(dense, width, dtype=self.dtype)
 
         def project(role: str) -> Nodes:
-            projected = {kind: dense(name=f"{role}_{kind}")(nodes[kind]) for kind in kinds}
+            projected = {kind: linear(name=f"{role}_{kind}")(nodes[kind]) for kind in kinds}
             return jax.tree.map(lambda x: x.reshape(*x.shape[:2], self.heads, -1), projected)
 
         keys, queries, values = project("key"), project("query"), project("value")  # 3, 4 and 6.
@@ -69,7 +69,7 @@ class GraphLayer(nn.Module):
         updated = {}
         for kind, size in zip(kinds, sizes, strict=True):
             own = gathered[:, first[kind] : first[kind] + size].reshape(nodes[kind].shape)
-            output = dense(name=f"output_{kind}")
+            output = linear(name=f"output_{kind}")
             if self.form == "paper":
                 updated[kind] = output(jax.nn.sigmoid(own)) + nodes[kind]  # Equation 8.
             else:
@@ -119,7 +119,7 @@ class GraphTransformer(nn.Module):
         for layer in range(self.layers):
             graph = GraphLayer(self.heads, self.form, self.dtype, name=f"layers_{layer}")(graph)
         width = initial["sentence"].shape[-1]
-        final = nn.Dense(width, dtype=self.dtype, kernel_init=NORMAL, name="final")
+        final = dense(width, dtype=self.dtype, name="final")
         return {  # Equation 9.
             kind: final(jnp.concatenate([graph.nodes[kind], initial[kind]], axis=-1))
             for kind in initial

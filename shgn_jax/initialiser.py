@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from common.nn.attention import NORMAL
+from common.nn.dense import NORMAL, dense
 from shgn_jax.hgt import Nodes
 
 
@@ -51,7 +51,7 @@ class Initialiser(nn.Module):
     @nn.compact
     def __call__(self, features: dict[str, Array]) -> Nodes:
         lstm = BiLstm(self.features, self.width, name="lstm")
-        project = nn.Dense(self.width, dtype=self.dtype, kernel_init=NORMAL, name="projection")
+        project = dense(self.width, dtype=self.dtype, name="projection")
         nodes = {}
         for kind, x in features.items():
             if kind == "global":

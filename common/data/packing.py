@@ -15,7 +15,7 @@ Widths = Int[np.ndarray, " streams"]
 
 _ALIGNMENT = 8
 _BALANCING_PASSES = 3
-# Decoder positions cost the most, so evening them out counts for more.
+# Decoder positions cost the most, so they count for more.
 _DECODER_PRIORITY = 3.0
 
 
@@ -41,8 +41,7 @@ def balance(
     """
     stories = len(lengths)
     padded = np.pad(lengths, [(0, grid.rows * grid.slots - stories), (0, 0)])
-    sizes = padded / np.maximum(lengths.mean(0), 1)
-    sizes[:, 0] *= _DECODER_PRIORITY
+    sizes = _sizes(padded, lengths.mean(0))
     # Long stories start in different slots, so that no row is forced to take only short ones.
     places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows).T.copy()
     for _ in range(_BALANCING_PASSES):
@@ -61,18 +60,30 @@ def aligned(widths: np.ndarray) -> np.ndarray:
 def choose_shapes(
     needs: Int[np.ndarray, "batches streams"], count: int
 ) -> Int[np.ndarray, "shapes streams"]:
-    """At most `count` sets of widths, narrowest first. The last fits every batch of `needs`."""
-    shapes = []
-    for level in np.arange(1, count + 1) / count:
-        # One long stream moves a batch to a wider shape, so the cheaper streams get more room.
-        widths = np.quantile(needs, 1 - (1 - level) / 8, axis=0)
-        widths[0] = np.quantile(needs[:, 0], 1 - (1 - level) ** 1.5)
-        shapes.append(aligned(widths))
-    return np.unique(shapes, axis=0)
+    """At most `count` sets of widths, cheapest first. The last fits every batch of `needs`."""
+    levels = aligned(np.quantile(needs, np.linspace(0.3, 1, 15), axis=0))
+    # Each level of the decoder's width, with each level of the others'.
+    candidates = np.array([[own[0], *others[1:]] for own in levels for others in levels])
+    costs = _sizes(candidates, needs.mean(0)).sum(1)
+    fits = (needs <= candidates[:, None]).all(-1)
+    paid = np.where(fits, costs[:, None], np.inf)
+    chosen = [len(candidates) - 1]
+    for _ in range(count - 1):
+        savings = np.maximum(paid[chosen].min(0) - paid, 0).sum(1)
+        chosen += [int(savings.argmax())] * bool(savings.any())
+    shapes = np.unique(candidates[chosen], axis=0)
+    return shapes[np.argsort(_sizes(shapes, needs.mean(0)).sum(1), kind="stable")]
+
+
+def _sizes(lengths: Int[np.ndarray, "n streams"], means: np.ndarray) -> np.ndarray:
+    """Lengths on a scale that compares between streams."""
+    sizes = lengths / np.maximum(means, 1)
+    sizes[:, 0] *= _DECODER_PRIORITY
+    return sizes
 
 
 def fit(shapes: Int[np.ndarray, "shapes streams"], need: Widths) -> Widths:
-    """The narrowest shape that is wide enough. For an outlier, the widest one grows."""
+    """The cheapest shape that is wide enough. For an outlier, the widest one grows."""
     for widths in shapes:
         if (need <= widths).all():
             return widths

@@ -7,9 +7,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from common.nn.dense import dense
 from common.nn.dropout import Dropout
-
-NORMAL = nn.initializers.normal(0.02)
 
 
 class KeyValues(NamedTuple):
@@ -25,14 +24,11 @@ class Attention(nn.Module):
     use_bias: bool = True
 
     def setup(self) -> None:
-        def dense(use_bias: bool) -> nn.Dense:
-            return nn.Dense(self.width, use_bias, self.dtype, kernel_init=NORMAL)
-
-        self.query = dense(self.use_bias)
+        self.query = dense(self.width, self.use_bias, self.dtype)
         # A key bias adds the same number to all of a query's scores, which softmax ignores.
-        self.key = dense(False)
-        self.value = dense(self.use_bias)
-        self.output = dense(self.use_bias)
+        self.key = dense(self.width, False, self.dtype)
+        self.value = dense(self.width, self.use_bias, self.dtype)
+        self.output = dense(self.width, self.use_bias, self.dtype)
         self.drop = Dropout(self.dropout)
 
     def project(self, x: Float[Array, "rows keys width"]) -> KeyValues:

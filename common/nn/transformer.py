@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from common.errors import require
-from common.nn.attention import NORMAL, Attention, KeyValues
+from common.nn.attention import Attention, KeyValues
+from common.nn.dense import NORMAL, dense
 from common.nn.dropout import Dropout
 from common.nn.sequences import Encoded, Tokens, same_story
 
@@ -71,8 +72,8 @@ class Layer(nn.Module):
         # Flax creates parameters on first use, so an encoder has none for cross-attention.
         self.self_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
         self.cross_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
-        self.mlp_in = nn.Dense(config.mlp_width, dtype=self.dtype, kernel_init=NORMAL)
-        self.mlp_out = nn.Dense(config.width, dtype=self.dtype, kernel_init=NORMAL)
+        self.mlp_in = dense(config.mlp_width, dtype=self.dtype)
+        self.mlp_out = dense(config.width, dtype=self.dtype)
         self.self_norm = layer_norm(config, self.dtype)
         self.cross_norm = layer_norm(config, self.dtype)
         self.mlp_norm = layer_norm(config, self.dtype)

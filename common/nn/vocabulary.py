@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from common.nn.attention import NORMAL
+from common.nn.dense import NORMAL
 
 BLOCK = 128
 """The vocabulary is padded to a multiple of this, the width of a TPU's matrix unit."""

@@ -46,6 +46,13 @@ def test_story_like_lengths_pack_with_little_padding(batch_size):
     assert 1 - batches[..., 0].sum() / (grid.rows * used[:, 0].sum()) < 0.1
 
 
+def test_shapes_are_chosen_to_save_the_most():
+    needs = np.array([[16, 8]] * 60 + [[24, 8]] * 39 + [[20, 64]])
+    assert choose_shapes(needs, 1).tolist() == [[24, 64]]
+    assert choose_shapes(needs, 2).tolist() == [[24, 8], [24, 64]]
+    assert choose_shapes(needs, 5).tolist() == [[16, 8], [24, 8], [24, 64]]
+
+
 def test_each_epoch_is_a_new_order_of_every_story():
     def epochs(seed):
         return np.concatenate([shuffled_batches(30, 4, seed)[step] for step in range(15)]).reshape(
