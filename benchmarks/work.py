@@ -126,7 +126,7 @@ def positions(model: str, stories: Sequence[Example]) -> dict[str, int]:
 
 def typical(costs: Sequence[float]) -> int:
     """The index of the cost that is nearest to the mean."""
-    return int(np.abs(costs - np.mean(costs)).argmin())
+    return int(np.abs(np.subtract(costs, np.mean(costs))).argmin())
 
 
 def require_lengths(found: Sequence[int], stories: Sequence[Example]) -> None:

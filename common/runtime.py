@@ -38,7 +38,7 @@ def find_devices(platform: str) -> list[Any]:
 
 def use_compilation_cache() -> None:
     """Keeps compiled programs between runs, unless the user has chosen a folder already."""
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
 
 

@@ -37,7 +37,7 @@ def evaluate(
     """Writes each story from its first sentence and its own events, and scores the results."""
     writer = StoryWriter.load(model)
     settings = asdict(writer.decoding.override(**decoding))
-    options = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
+    options: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
     corpus = Corpus.to_score(data, writer.data["path"], etrica_split)
     stories = corpus.read(split, limit)
     plans = plans_of(stories)

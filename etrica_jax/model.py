@@ -17,7 +17,7 @@ from common.nn.transformer import Decoder, Encoder
 from common.nn.vocabulary import Vocabulary
 
 # For each `model.inputs`: the model's input streams, and the features joined to make each.
-STREAMS = {
+STREAMS: dict[str, dict[str, tuple[str, ...]]] = {
     "separate": {"source": ("context",), "events": ("events",)},
     "joined": {"source": ("context", "events")},
     "context": {"source": ("context",)},

@@ -90,7 +90,7 @@ def write_index(edges: Iterable[Edge], folder: Path) -> None:
     pairs = np.concatenate([heads * count + tails, tails * count + heads])
     pairs.sort()
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    arrays = (
+    arrays: tuple[np.ndarray, ...] = (
         np.frombuffer("".join(terms).encode(), np.uint8),
         np.cumsum([0, *(len(term.encode()) for term in terms)]),
         (pairs % max(count, 1)).astype(np.int32),

@@ -21,10 +21,8 @@ class GraphReader:
     def load(cls, folder: epath.Path) -> "GraphReader":
         with reading(folder / "graph.json") as file:
             record = json.loads(file.read_text())
-            settings, encoder = (
-                GraphSettings(**record["settings"]),
-                NODE_ENCODERS[record["encoder"]],
-            )
+            settings = GraphSettings(**record["settings"])
+            encoder = NODE_ENCODERS[record["encoder"]]
             donors = Donors(record["donors"]) if record["donors"] else None
         knowledge = Knowledge(folder / "conceptnet") if settings.knowledge else None
         return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
@@ -34,11 +32,10 @@ class GraphReader:
         self.encoder.save(folder / "node_encoder")
         if builder.knowledge is not None:
             builder.knowledge.save(folder / "conceptnet")
+        (encoder,) = (name for name, kind in NODE_ENCODERS.items() if type(self.encoder) is kind)
         record = {
             "settings": asdict(builder.settings),
-            "encoder": next(
-                n for n, kind in NODE_ENCODERS.items() if isinstance(self.encoder, kind)
-            ),
+            "encoder": encoder,
             "donors": builder.donors and builder.donors.concepts,
         }
         (folder / "graph.json").write_text(json.dumps(record) + "\n")

@@ -44,7 +44,8 @@ class ShgnTask:
             return [[story[feature] for story in row] for row in rows]
 
         config, prefix_length = self.model.config, len(self.special.prefix)
-        graph, segments, context = None, {}, None
+        graph, context = None, None
+        segments: dict[str, np.ndarray] = {}
         if config.graph:
             room = {**widths, "global": slots}
             node_widths = {kind: room[kind] for kind in config.graph.node_types}

@@ -62,9 +62,13 @@ class EndingWriter:
     def save(self, folder: epath.Path) -> None:
         if self.reader:
             self.reader.save(folder)
-        settings = {"model": self.model.config, "decoding": self.decoding, "text": self.codec.form}
-        record = {**{name: asdict(value) for name, value in settings.items()}, "data": self.data}
-        write_export(folder, "shgn", record, self.params, self.codec.tokenizer)
+        settings = {
+            "model": asdict(self.model.config),
+            "decoding": asdict(self.decoding),
+            "data": self.data,
+            "text": asdict(self.codec.form),
+        }
+        write_export(folder, "shgn", settings, self.params, self.codec.tokenizer)
 
     def generate(self, context: str | Sequence[str], **options: Any) -> str:
         """The ending of `context`, which is a text or a list of sentences.

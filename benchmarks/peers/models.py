@@ -24,6 +24,11 @@ def padded(sequences: Sequence[np.ndarray]) -> Tensor:
     return pad_sequence([torch.tensor(x).long() for x in sequences], True, PAD)
 
 
+def _config(kind: str, work: Work, **options: Any) -> Any:
+    options |= work.sizes[kind]
+    return transformers.AutoConfig.for_model(kind, attn_implementation="sdpa", **options)
+
+
 def _token_losses(logits: Tensor, labels: Tensor, reduction: str) -> Tensor:
     return F.cross_entropy(
         logits.flatten(0, 1), labels.flatten(), ignore_index=PAD, reduction=reduction
@@ -33,7 +38,7 @@ def _token_losses(logits: Tensor, labels: Tensor, reduction: str) -> Tensor:
 class Etrica(nn.Module):
     def __init__(self, work: Work) -> None:
         super().__init__()
-        config = transformers.BartConfig(**work.sizes["bart"], attn_implementation="sdpa")
+        config = _config("bart", work)
         width, heads = config.d_model, config.encoder_attention_heads
         self.bart: Any = transformers.BartForConditionalGeneration(config)
         self.event_encoder = BartEncoder(config)
@@ -76,8 +81,7 @@ class Etrica(nn.Module):
 class Shgn(nn.Module):
     def __init__(self, work: Work) -> None:
         super().__init__()
-        options = dict(is_decoder=True, add_cross_attention=True, attn_implementation="sdpa")
-        config = transformers.BertConfig(**work.sizes["bert"], pad_token_id=PAD, **options)
+        config = _config("bert", work, is_decoder=True, add_cross_attention=True, pad_token_id=PAD)
         width, self.features = config.hidden_size, torch.tensor(work.node_features())
         self.bert: Any = transformers.BertLMHeadModel(config)
         self.global_node = nn.Parameter(torch.randn(width))

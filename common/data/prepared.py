@@ -21,7 +21,7 @@ from common.text.parser import parser_version
 log = logging.getLogger("storygen")
 
 
-class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     VERSION = tfds.core.Version("1.0.0")
 
     def __init__(self, folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:

@@ -28,7 +28,7 @@ _WIDTHS = np.array([4, 8, 12, 16, 24, *(32 << doublings for doublings in range(1
 
 @functools.partial(jax.jit, static_argnums=0)
 def _embed(model: SentenceBert, params: Params, tokens: Tokens) -> Float[Array, "rows width"]:
-    return model.apply({"params": params}, tokens)
+    return model.bind({"params": params})(tokens)
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ class SentenceEncoder:
                 size = max(_TOKENS_PER_BATCH // width, 1)
                 for batch in batches_of(np.flatnonzero(widths == width), size):
                     rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
-                    tokens = pack_tokens(rows, width, config.vocab_size)
-                    embedded = np.asarray(_embed(self.model, self.params, tokens))
+                    packed = pack_tokens(rows, width, config.vocab_size)
+                    embedded = np.asarray(_embed(self.model, self.params, packed))
                     vectors[batch] = embedded[: len(batch)]
                     progress.update(len(batch))
         return vectors

@@ -72,5 +72,5 @@ def unmask_names(text: str, sources: Iterable[str]) -> str:
                 bearers.setdefault(_mask(match), set()).add(match[0])
     for mask in MASKS:
         if len(bearers.get(mask, ())) == 1:
-            text = text.replace(mask, *bearers[mask])
+            text = text.replace(mask, bearers[mask].pop())
     return text

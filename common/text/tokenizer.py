@@ -72,7 +72,7 @@ class Tokenizer:
         known = [int(token) for token in ids]
         if not self._wordpiece:
             return " ".join(self._backend.decode(known).split())
-        pieces = [self._backend.id_to_token(token) for token in known]
+        pieces = filter(None, map(self._backend.id_to_token, known))
         text = " ".join(p for p in pieces if not re.fullmatch(r"\[\w+\]", p)).replace(" ##", "")
         for pattern, replacement in _WORDPIECE_JOINS:
             text = re.sub(pattern, replacement, text)

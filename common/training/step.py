@@ -106,7 +106,7 @@ class TrainStep:
     def program(self) -> Any:
         placement, state = self.placement, self.placement.of_state(self.abstract_state)
         if placement.mode == "pmap":
-            axes = {"in_axes": (None, 0, None), "out_axes": None}
+            axes: Any = {"in_axes": (None, 0, None), "out_axes": None}
             devices = list(placement.mesh.devices)
             return jax.pmap(self.update, AXIS, devices=devices, donate_argnums=0, **axes)
         return jax.jit(

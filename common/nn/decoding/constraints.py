@@ -58,7 +58,7 @@ def _hold_to_sentences(
     sentences: Int[Array, " stories"],
     special: SpecialTokens,
 ) -> Scores:
-    owed = sentences[:, None] - (tokens == special.separator).sum(-1)
+    owed = sentences[:, None] - jnp.sum(tokens == special.separator, axis=-1)
     unstarted = (tokens[..., index] == special.separator) | (index < len(special.prefix))
     # Each sentence still owed needs a word and a separator.
     out_of_room = tokens.shape[-1] - 1 - index < 2 * owed

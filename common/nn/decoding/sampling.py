@@ -65,7 +65,7 @@ def nucleus(
         floor = probabilities[token]
         return attempt + 1, floor, token, jnp.where(probabilities > floor, probabilities, 0).sum()
 
-    start = jnp.int32(0), jnp.float32(0), jnp.int32(0), jnp.float32(jnp.inf)
+    start: tuple[Array, ...] = jnp.int32(0), jnp.float32(0), jnp.int32(0), jnp.float32(jnp.inf)
     return jax.lax.while_loop(lambda state: state[3] >= top_p, draw, start)[2]
 
 
