@@ -48,6 +48,7 @@ def tpu_placement(config: ConfigDict, topology: str) -> Placement:
     )
     require(re.fullmatch(r"v\w+:\d+(x\d+)+", topology), f"{topology!r} is no topology like v5e:2x2")
     os.environ["TPU_SKIP_MDS_QUERY"] = "1"  # Or the compiler asks for a cloud's metadata service.
+    os.environ.setdefault("TPU_WORKER_HOSTNAMES", "localhost")
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_compilation_cache", False)  # It cannot load such programs.
     one_chip = {"chips_per_host_bounds": (1, 1, 1)} if topology.endswith(":1x1") else {}

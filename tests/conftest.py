@@ -12,12 +12,18 @@ from common.config import load_config
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 
+def pytest_configure(config):
+    """The other tests' tolerances are for float32."""
+    if "accelerator" not in config.option.markexpr:
+        os.environ.setdefault("JAX_PLATFORMS", "cpu")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("accelerator"):
         import jax
 
         if jax.default_backend() == "cpu":
-            pytest.skip("needs a GPU or TPU")
+            pytest.skip("needs a GPU or TPU, and `-n 0 -m accelerator`")
 
 
 @pytest.fixture(scope="session", autouse=True)

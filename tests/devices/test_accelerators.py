@@ -27,6 +27,15 @@ ASSEMBLE = {"roc": etrica_jax.assembly.assemble, "shgn_roc": shgn_jax.assembly.a
 BOTH_MODELS = pytest.mark.parametrize("name", ASSEMBLE)
 
 
+@pytest.fixture
+def optimised():
+    """For a test that runs for longer than it compiles."""
+    before = jax.config.values["jax_disable_most_optimizations"]
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 def losses(name, variant, steps, devices=None, **overrides):
     """Of the last stage, trained alone and without dropout."""
     overrides = {key.replace("__", "."): value for key, value in overrides.items()}
@@ -61,9 +70,9 @@ def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
 
 
 @pytest.mark.slow
-def test_bfloat16_follows_float32_for_50_steps_on_real_weights():
+def test_bfloat16_follows_float32_for_50_steps_on_real_weights(optimised):
     full, half = (
-        losses("roc", "demo", 50, train__batch_size=1, train__precision=precision)
+        losses("roc", "demo,bart", 50, train__batch_size=1, train__precision=precision)
         for precision in ("float32", "bfloat16")
     )
     assert full[-10:].mean() < 0.7 * full[0]

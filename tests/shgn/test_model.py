@@ -62,7 +62,10 @@ def build(tmp_path_factory):
         config = load_config(f"configs/shgn_roc.py:tiny,{variant}", data | settings)
         prepared, codec = prepare(config), make_codec(config, TextForm("lower"))
         model = fit_to_features(make_model(config), config, prepared)
-        task = ShgnTask(model, codec.special, feature_table(config, prepared))
+        table = feature_table(config, prepared)
+        if table.dtype == np.float32:  # A random encoder gives every text nearly the same vector.
+            table = np.random.default_rng(0).standard_normal(table.shape, np.float32)
+        task = ShgnTask(model, codec.special, table)
         examples = [prepared.split("train").examples[index] for index in range(5)]
         return task, examples, lambda: initial_params(config, model, codec.tokenizer, prepared)
 
