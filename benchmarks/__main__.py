@@ -54,6 +54,7 @@ def main(argv: cli.Arguments = None) -> None:
     if args.output:
         cli.write_lines([json.dumps(results, indent=1)], args.output)
     cli.write_lines(summary(results), None)
+    require(not results["failures"], f"some contests failed: {results['failures']}")
 
 
 def summary(results: dict[str, Any]) -> Iterator[str]:

@@ -44,7 +44,8 @@ def train(work: Work, model: str) -> Ready:
     order = batches_of(np.arange(len(stories)), work.batch_size)
     batches = list(Batches(Split.of(stories), task, order, settings.grid(1), settings.shapes))
     costs = [work.flops(model, _padded_positions(loaded.batch)) for loaded in batches]
-    batch, step = batches[typical(costs)].batch, TrainStep(task, settings, 10_000, Placement())
+    index, share = typical(costs)
+    batch, step = batches[index].batch, TrainStep(task, settings, 10_000, Placement())
     state = step.initial_state(params)
 
     def run() -> None:
@@ -55,7 +56,9 @@ def train(work: Work, model: str) -> Ready:
 
     run()
     useful = work.flops(model, positions(model, stories)) / len(stories)
-    return Ready(run, work.steps * work.batch_size, {"loss": loss, "flops_per_story": useful})
+    return Ready(
+        run, share * work.steps * work.batch_size, {"loss": loss, "flops_per_story": useful}
+    )
 
 
 def _padded_positions(batch: Batch) -> dict[str, int]:

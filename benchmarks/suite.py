@@ -46,28 +46,36 @@ def measure(work: Work, rows: Collection[str], turns: int) -> dict[str, Any]:
     if any("ctranslate2" in name for name in rows):
         in_fresh_process(f"{_CTRANSLATE2}:convert", work)
 
-    results: dict[str, Any] = {"ratios": {}, "ratio_spreads": {}, "flop_shares": {}, "contests": {}}
+    sections = "ratios", "ratio_spreads", "flop_shares", "contests", "failures"
+    results: dict[str, Any] = {section: {} for section in sections}
     for contest in dict.fromkeys(contest for contest, _ in wanted):
         log.info("Contest: %s", contest)
-        peers = {
-            name: peer for name, (own, peer) in RATIOS.items() if own == contest and name in rows
-        }
-        contenders = {name: _contender(contest, name) for name in ("ours", *peers.values())}
-        if contest.endswith("train"):
-            contenders |= _multipliers(work)
-        found = results["contests"][contest] = take_turns(work, contenders, turns)
-        ours = found["ours"]
-        for name, peer in peers.items():
-            _require_same_loss(ours, found[peer], name)
-            each = [a / b for a, b in zip(ours["rates"], found[peer]["rates"], strict=True)]
-            results["ratios"][name] = ours["median"] / found[peer]["median"]
-            results["ratio_spreads"][name] = [min(each), max(each)]
-        if contest.endswith("train"):
-            rate = max(found[name]["median"] for name in _multipliers(work))
-            results["flop_shares"][contest] = ours["median"] * ours["flops_per_story"] / rate
+        try:
+            _hold(contest, work, rows, turns, results)
+        except Exception as error:  # The other contests' minutes are not to be lost with it.
+            log.exception("%s failed", contest)
+            results["failures"][contest] = repr(error)
     if "first_story" in rows:
         results["first_story"] = in_fresh_process("benchmarks.commands:first_story", work, turns)
     return results
+
+
+def _hold(
+    contest: str, work: Work, rows: Collection[str], turns: int, results: dict[str, Any]
+) -> None:
+    peers = {name: peer for name, (own, peer) in RATIOS.items() if own == contest and name in rows}
+    contenders = {name: _contender(contest, name) for name in ("ours", *peers.values())}
+    multipliers = _multipliers(work) if contest.endswith("train") else {}
+    found = results["contests"][contest] = take_turns(work, contenders | multipliers, turns)
+    ours = found["ours"]
+    for name, peer in peers.items():
+        _require_same_loss(ours, found[peer], name)
+        each = [a / b for a, b in zip(ours["rates"], found[peer]["rates"], strict=True)]
+        results["ratios"][name] = ours["median"] / found[peer]["median"]
+        results["ratio_spreads"][name] = [min(each), max(each)]
+    if multipliers:
+        rate = max(found[name]["median"] for name in multipliers)
+        results["flop_shares"][contest] = ours["median"] * ours["flops_per_story"] / rate
 
 
 def _model(contest: str) -> str:

@@ -71,9 +71,10 @@ def seconds(run: Callable[..., object], *arguments: Any) -> float:
 
 
 def best_batch_size(write: Callable[[int, int], object], work: Work) -> int:
-    """Doubles the size while that helps. `write(count, size)` does `count` stories in batches."""
+    """Warms up `write(count, size)`, and doubles the size for as long as that helps."""
     if work.on_gpu:
-        return work.texts  # A GPU's step is bound by latency until well past this.
+        write(work.texts, work.texts)  # Its step is bound by latency until well past this size.
+        return work.texts
     write(1, 1)
     size, best = min(32, work.texts), 0.0
     while size <= work.texts and (rate := size / seconds(write, size, size)) > best:

@@ -124,9 +124,11 @@ def positions(model: str, stories: Sequence[Example]) -> dict[str, int]:
     return {**counts, "target": counts["target"] - len(stories)}
 
 
-def typical(costs: Sequence[float]) -> int:
-    """The index of the cost that is nearest to the mean."""
-    return int(np.abs(np.subtract(costs, np.mean(costs))).argmin())
+def typical(costs: Sequence[float]) -> tuple[int, float]:
+    """The index of the cost that is nearest to the mean, and that cost over the mean."""
+    shares = np.divide(costs, np.mean(costs))
+    index = int(np.abs(shares - 1).argmin())
+    return index, float(shares[index])
 
 
 def require_lengths(found: Sequence[int], stories: Sequence[Example]) -> None:

@@ -48,6 +48,7 @@ def join_hosts(args: argparse.Namespace) -> None:
     # The libraries that connect hosts print to standard output, which is for results.
     sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
     os.dup2(2, 1)
+    wait_for_hosts()  # Connecting times out soon, so it must not wait until data is prepared.
     if not is_first_host():
         logging.getLogger("storygen").setLevel(logging.WARNING)
 

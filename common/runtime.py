@@ -38,7 +38,8 @@ def find_devices(platform: str) -> list[Any]:
 
 def use_compilation_cache() -> None:
     """Keeps compiled programs between runs, unless the user has chosen a folder already."""
-    if not jax.config.values["jax_compilation_cache_dir"]:
+    # Only the first host would fill its cache, and later the others would compile without it.
+    if not (jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized()):
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
 
 

@@ -14,7 +14,7 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 def pytest_configure(config):
     """The other tests' tolerances are for float32."""
-    if "accelerator" not in config.option.markexpr:
+    if config.option.markexpr.strip() != "accelerator":
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 

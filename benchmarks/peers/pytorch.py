@@ -34,7 +34,8 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
         stories.sort(key=lambda story: (len(story["target"]), len(story["context"])))
     batches = [stories[start : start + size] for start in range(0, len(stories), size)]
     costs = [work.flops(model, network.positions(batch)) for batch in batches]
-    batch = network.collate(batches[typical(costs)])
+    index, share = typical(costs)
+    batch = network.collate(batches[index])
 
     optimizer = torch.optim.Adam(network.train().parameters(), 5e-5, fused=True)
     forward = torch.compile(network) if compiled else network
@@ -50,7 +51,7 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
         return loss.item()
 
     run()
-    return Ready(run, work.steps * size, {"loss": loss})
+    return Ready(run, share * work.steps * size, {"loss": loss})
 
 
 class _ForcedLengths(transformers.LogitsProcessor):
@@ -68,7 +69,7 @@ def generate(work: Work, model: str) -> Ready:
     """Nucleus sampling from EtriCA's `bart` variant, or beam search from SHGN."""
     device, stories = _device(work), work.stories(model, work.texts)
     network = build(work, model).eval().to(device)
-    writer = network.bart if model == "etrica" else network.bert
+    network, writer = (None, network.bart) if model == "etrica" else (network, network.bert)
     writer.to(torch.bfloat16 if work.on_gpu else torch.float32)
     search = (
         dict(do_sample=True, top_p=TOP_P, top_k=0) if model == "etrica" else dict(num_beams=BEAMS)

@@ -76,10 +76,10 @@ def choose_shapes(
 
 
 def _sizes(lengths: Int[np.ndarray, "n streams"], means: np.ndarray) -> np.ndarray:
-    """Lengths on a scale that compares between streams."""
+    """Lengths on one scale for all streams. Whole, so that every host breaks ties alike."""
     sizes = lengths / np.maximum(means, 1)
     sizes[:, 0] *= _DECODER_PRIORITY
-    return sizes
+    return np.rint(sizes * 1024).astype(np.int64)
 
 
 def fit(shapes: Int[np.ndarray, "shapes streams"], need: Widths) -> Widths:

@@ -86,8 +86,12 @@ class Journal:
     def _write(self, step: int, values: Mapping[str, Any]) -> None:
         if self._board is None:
             return
-        with self._file.open("a") as file:
-            file.write(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
+        line = json.dumps({"stage": self._stage, "step": step, **values}) + "\n"
+        if "://" in str(self._file):  # A bucket cannot append, and would keep only this line.
+            self._file.write_text((self._file.read_text() if self._file.exists() else "") + line)
+        else:
+            with self._file.open("a") as file:
+                file.write(line)
         for name, value in values.items():
             self._board.add_scalar(name, value, step)
 

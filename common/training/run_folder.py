@@ -51,14 +51,16 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
                 "Choose another --workdir.",
             )
+        self.path.mkdir(parents=True, exist_ok=True)
         if is_first_host() and not (started and file.exists()):
-            self.path.mkdir(parents=True, exist_ok=True)
             draft = self.path / "config.json.unfinished"
             draft.write_text(json.dumps(record, indent=1) + "\n")
             draft.replace(file)
         wait_for_hosts()
+        # A listing, since NFS remembers for a while that a file was not there.
+        seen = file.name in [entry.name for entry in self.path.iterdir()]
         require_same_on_all_hosts(
-            [file.exists(), started], "what they see in --workdir, which all must share"
+            [seen, started], "what they see in --workdir, which all must share"
         )
 
     def export(self, save: Callable[[epath.Path], None]) -> None:

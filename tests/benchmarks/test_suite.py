@@ -47,10 +47,11 @@ def test_the_contests_need_none_of_the_data_libraries():
 
 @pytest.mark.slow
 def test_every_peer_gives_our_loss_and_the_forced_lengths(tmp_path, monkeypatch):
-    """`measure` raises if a loss or a length differs. Threads save importing everything anew."""
+    """A contest fails if a loss or a length differs. Threads save importing everything anew."""
     monkeypatch.setattr("benchmarks.turns._fresh_process", lambda: ThreadPoolExecutor(1))
     work = Work(tmp_path, sizes=SMALL, batch_size=8, pool=3, texts=6)
     results = measure(work, default_rows(work), turns=1)
+    assert results["failures"] == {}
     assert results["ratios"].keys() == {name for name in RATIOS if "compiled" not in name}
     for contest in ("etrica_train", "shgn_train"):
         found = results["contests"][contest]
