@@ -69,7 +69,9 @@ def generate(work: Work, model: str) -> Ready:
     """Nucleus sampling from EtriCA's `bart` variant, or beam search from SHGN."""
     device, stories = _device(work), work.stories(model, work.texts)
     network = build(work, model).eval().to(device)
-    network, writer = (None, network.bart) if model == "etrica" else (network, network.bert)
+    if model == "etrica":
+        network = network.bart
+    writer = network if model == "etrica" else network.bert
     writer.to(torch.bfloat16 if work.on_gpu else torch.float32)
     search = (
         dict(do_sample=True, top_p=TOP_P, top_k=0) if model == "etrica" else dict(num_beams=BEAMS)
