@@ -28,7 +28,7 @@ log = logging.getLogger("storygen")
 
 # Shapes come from this many stories, so that the answer does not wait for a whole corpus.
 _STORIES = 1024
-_SURVEYED_BATCHES = 200
+_SURVEYED_STEPS = range(200)
 _COLLECTIVE = re.compile(
     r" (all-reduce|all-gather|reduce-scatter|all-to-all|collective-permute)(?:-start)?\("
 )
@@ -74,7 +74,7 @@ def programs(
 ) -> Iterator[Program]:
     """Each stage's training step at its widest shape, then the last one's decoding."""
     settings = TrainSettings(config.seed, **config.train)
-    order = shuffled_batches(len(split), settings.batch_size, settings.seed)[:_SURVEYED_BATCHES]
+    order = shuffled_batches(len(split), settings.batch_size, settings.seed, _SURVEYED_STEPS)
     for stage in (stage for stage in stages if stage.share):
         step = TrainStep(stage.task, settings, settings.warmup_steps + 1, placement)
         batch = Batches(split, stage.task, order, settings.grid(placement.devices)).widest()

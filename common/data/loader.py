@@ -10,9 +10,11 @@ from common.data.batches import Batches, Loaded
 _PREFETCH = grain.ReadOptions(num_threads=1, prefetch_buffer_size=4)
 
 
-def shuffled_batches(stories: int, batch_size: int, seed: int) -> Any:
-    """The stories of each step, endlessly: a function of the seed and the step alone."""
-    return grain.MapDataset.range(stories).shuffle(seed).repeat().batch(batch_size)
+def shuffled_batches(stories: int, batch_size: int, seed: int, steps: range) -> Any:
+    """The stories of each step: a function of the seed and the step alone."""
+    epochs = steps.stop * batch_size // stories + 1
+    shuffled = grain.MapDataset.range(stories).shuffle(seed).repeat(epochs)
+    return shuffled.batch(batch_size)[steps.start : steps.stop]
 
 
 def prefetch(batches: Batches, start: int) -> Iterator[Loaded]:

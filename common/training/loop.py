@@ -69,11 +69,11 @@ class Trainer:
 
     def _batches(self, task: Task, steps: range) -> tuple[Batches, Batches]:
         settings, grid = self.settings, self.settings.grid(self.placement.devices)
-        order = shuffled_batches(len(self.train), settings.batch_size, settings.seed)
+        order = shuffled_batches(len(self.train), settings.batch_size, settings.seed, steps)
         # Validation has no accumulation, so it takes as many rows as one part does.
         val_grid = Grid(grid.rows // settings.accumulation, grid.slots)
         return (
-            Batches(self.train, task, order[steps.start : steps.stop], grid, settings.shapes),
+            Batches(self.train, task, order, grid, settings.shapes),
             Batches.one_pass(self.val, task, val_grid),
         )
 

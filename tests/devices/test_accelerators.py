@@ -43,7 +43,7 @@ def losses(name, variant, steps, devices=None, **overrides):
     (*_, stage), prepared, _ = ASSEMBLE[name](config)
     settings, split = TrainSettings(0, **config.train), prepared.split("train")
     step = TrainStep(stage.task, settings, steps, Placement(config.parallel.mode, devices))
-    order = shuffled_batches(len(split), settings.batch_size, 0)[:steps]
+    order = shuffled_batches(len(split), settings.batch_size, 0, range(steps))
     state, found = step.initial_state(stage.initial_params(None)), []
     for loaded in Batches(split, stage.task, order, settings.grid(step.placement.devices)):
         state, metrics = step(state, loaded.batch, len(found))

@@ -53,11 +53,11 @@ def test_shapes_are_chosen_to_save_the_most():
     assert choose_shapes(needs, 5).tolist() == [[16, 8], [24, 8], [24, 64]]
 
 
-def test_each_epoch_is_a_new_order_of_every_story():
+@pytest.mark.parametrize("size", [1, 4, 60])
+def test_each_epoch_is_a_new_order_of_every_story(size):
     def epochs(seed):
-        return np.concatenate([shuffled_batches(30, 4, seed)[step] for step in range(15)]).reshape(
-            2, 30
-        )
+        steps = (range(step, step + 1) for step in range(60 // size))
+        return np.reshape([shuffled_batches(30, size, seed, step)[0] for step in steps], (2, 30))
 
     assert (np.sort(epochs(1)) == np.arange(30)).all()
     assert (epochs(1) == epochs(1)).all()
