@@ -7,15 +7,12 @@ official dump, most of whose lines are in other languages and are passed over.
 """
 
 import gzip
-import multiprocessing
-import resource
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.turns import in_fresh_process, peak_gib, seconds
 from common import cli
 from shgn_jax.knowledge import write_index
 from shgn_jax.triples import read_edges
@@ -39,11 +36,7 @@ def write_dump(path: Path, lines: int) -> None:
 
 def measure(dump: Path) -> tuple[float, float]:
     """Seconds, and this process' peak memory in GiB."""
-    start = time.perf_counter()
-    write_index(read_edges(dump), dump.parent)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    return time.perf_counter() - start, peak / 2**30
+    return seconds(write_index, read_edges(dump), dump.parent), peak_gib()
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -55,9 +48,8 @@ def main(argv: cli.Arguments = None) -> None:
         with tempfile.TemporaryDirectory() as folder:
             dump = Path(folder) / "dump.csv.gz"
             write_dump(dump, lines)
-            with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
-                seconds, peak = fresh_process.apply(measure, [dump])
-        print(f"{lines}\t{seconds:.1f}\t{1e6 * seconds / lines:.2f}\t{peak:.2f}", flush=True)
+            taken, peak = in_fresh_process("benchmarks.conceptnet:measure", dump)
+        print(f"{lines}\t{taken:.1f}\t{1e6 * taken / lines:.2f}\t{peak:.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ class Etrica(Seq2Seq):
 
     def setup(self) -> None:
         bart, encoder = self.config.bart, self.config.bart.encoder
-        self.vocabulary = Vocabulary(bart.vocab_size, bart.decoder.width, self.dtype)
+        self.vocabulary = Vocabulary(bart.vocab_size, bart.decoder.width)
         self.encoder = Encoder(encoder, self.dtype)
         self.event_encoder = Encoder(encoder, self.dtype)
         self.fusion = Fusion(encoder.heads, self.config.fusion_scale, encoder.dropout, self.dtype)

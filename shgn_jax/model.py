@@ -76,7 +76,7 @@ class Shgn(Seq2Seq):
 
     def setup(self) -> None:
         config, graph, width = self.config, self.config.graph, self.config.decoder.width
-        self.vocabulary = Vocabulary(config.vocab_size, width, self.dtype)
+        self.vocabulary = Vocabulary(config.vocab_size, width)
         self.decoder = Decoder(config.decoder, self.dtype)
         if graph:
             self.initialiser = Initialiser(graph.features, width, self.dtype)

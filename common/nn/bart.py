@@ -28,7 +28,7 @@ class Bart(Seq2Seq):
 
     def setup(self) -> None:
         config = self.config
-        self.vocabulary = Vocabulary(config.vocab_size, config.decoder.width, self.dtype)
+        self.vocabulary = Vocabulary(config.vocab_size, config.decoder.width)
         self.encoder = Encoder(config.encoder, self.dtype)
         self.decoder = Decoder(config.decoder, self.dtype)
 

@@ -20,7 +20,6 @@ def padded_size(size: int) -> int:
 class Vocabulary(nn.Module):
     size: int
     width: int
-    dtype: Any = jnp.float32
 
     def setup(self) -> None:
         self.embedding = self.param("embedding", NORMAL, (padded_size(self.size), self.width))
