@@ -23,7 +23,7 @@ from common.training.task import Task
 
 log = logging.getLogger("storygen")
 
-DEFAULT_BATCH_SIZE = 64
+DEFAULT_BATCH_SIZE = 256
 """Stories on each device."""
 
 
@@ -42,7 +42,7 @@ def generation_step(
         apply = functools.partial(model.apply, {"params": params})
         length, limit = special.length(decoding), len(params["decoder"]["positions"])
         require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
-        cache = apply(inputs, decoding.num_beams, length, method="start")
+        cache = apply(inputs, decoding.num_beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
         step: Any = functools.partial(apply, method="step")
         return decode(step, cache, keys, decoding, special, sentences)

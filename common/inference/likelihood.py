@@ -1,6 +1,7 @@
 """How likely a model finds given texts."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import jax
@@ -19,6 +20,8 @@ from common.training.task import Task
 from common.training.validation import validate
 
 _STORIES_PER_ROW = 4
+# Scoring holds the logits of all of a story's tokens, and decoding those of one.
+_SHARE_OF_BATCH = 1 / 4
 
 
 def likelihood(
@@ -42,7 +45,8 @@ def story_losses(
 
 def _one_pass(task: Task, examples: Sequence[Example], batch_size: int) -> Batches:
     devices = jax.device_count()
-    grid = Grid.holding(min(batch_size * devices, len(examples)), _STORIES_PER_ROW, devices)
+    stories = min(math.ceil(batch_size * _SHARE_OF_BATCH) * devices, len(examples))
+    grid = Grid.holding(stories, _STORIES_PER_ROW, devices)
     return Batches.one_pass(Split.of(examples), task, grid)
 
 

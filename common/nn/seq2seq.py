@@ -33,9 +33,9 @@ class Seq2Seq(nn.Module):
     def __call__(self, inputs: Any, target: Tokens) -> Float[Array, "rows length vocabulary"]:
         return self.logits(self.decode(self.encode(inputs), target))
 
-    def start(self, inputs: Any, beams: int, length: int) -> Cache:
+    def start(self, inputs: Any, beams: int) -> Cache:
         """For inputs with one story a row."""
-        return self.decoder.start(self.encode(inputs), beams, length)
+        return self.decoder.start(self.encode(inputs), beams)
 
     def step(
         self,

@@ -58,6 +58,14 @@ class Cache(NamedTuple):
     memory: tuple[KeyValues, ...]
     memory_mask: Bool[Array, "stories 1 memory"]
 
+    def with_room(self, length: int) -> "Cache":
+        """For `length` positions, which is no fewer than it has."""
+        _, beams, entries = self.own_mask.shape
+        return self._replace(
+            own=tuple(past.padded_to(length * beams) for past in self.own),
+            own_mask=jnp.pad(self.own_mask, [(0, 0), (0, 0), (0, length * beams - entries)]),
+        )
+
 
 def layer_norm(config: TransformerConfig, dtype: Any) -> nn.LayerNorm:
     return nn.LayerNorm(epsilon=config.norm_epsilon, dtype=dtype)
@@ -134,12 +142,13 @@ class Decoder(Stack):
             x = layer(x, layer.self_attention.project(x), own_mask, source, memory_mask)
         return x
 
-    def start(self, memory: Encoded, beams: int, length: int) -> Cache:
+    def start(self, memory: Encoded, beams: int) -> Cache:
+        """With no room yet."""
         stories, heads = len(memory.states), self.config.heads
-        zeros = jnp.zeros((stories, heads, length * beams, self.config.width // heads), self.dtype)
+        empty = jnp.zeros((stories, heads, 0, self.config.width // heads), self.dtype)
         return Cache(
-            own=(KeyValues(zeros, zeros),) * len(self.layers),
-            own_mask=jnp.zeros((stories, beams, length * beams), bool),
+            own=(KeyValues(empty.mT, empty),) * len(self.layers),
+            own_mask=jnp.zeros((stories, beams, 0), bool),
             memory=tuple(layer.cross_attention.project(memory.states) for layer in self.layers),
             memory_mask=memory.segments[:, None] > 0,
         )
@@ -155,12 +164,8 @@ class Decoder(Stack):
         x, (_, beams, entries) = self._embed(words, index), cache.own_mask.shape
         inherited = jnp.take_along_axis(cache.own_mask, parents[..., None], axis=1)
         own_mask = inherited | (jnp.arange(entries) == index * beams + jnp.arange(beams)[:, None])
-
-        def write(past: Array, new: Array) -> Array:
-            return jax.lax.dynamic_update_slice_in_dim(past, new, index * beams, axis=2)
-
         own = []
         for layer, past, source in zip(self.layers, cache.own, cache.memory, strict=True):
-            own.append(jax.tree.map(write, past, layer.self_attention.project(x)))
+            own.append(past.overwritten(index * beams, layer.self_attention.project(x)))
             x = layer(x, own[-1], own_mask, source, cache.memory_mask)
         return x, cache._replace(own=tuple(own), own_mask=own_mask)

@@ -1,8 +1,8 @@
-"""The loop that every search runs in, which drops stories from the batch as they finish."""
+"""The loop that every search runs in, which drops finished stories and grows the cache."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
@@ -21,6 +21,13 @@ Step = Callable[
 
 # A step with fewer rows is bound by reading the weights, and not worth compiling another loop.
 _FEWEST_ROWS = 32
+_MOST_HALVINGS = 3
+
+
+class Growing(Protocol):
+    """A tree of arrays whose first axis is the story."""
+
+    def with_room(self, length: int) -> Self: ...
 
 
 class _Stories(NamedTuple):
@@ -40,7 +47,7 @@ class _State(NamedTuple):
 
 def decode(
     step: Step,
-    cache: Any,
+    cache: Growing,
     keys: PRNGKeyArray,
     decoding: Decoding,
     special: SpecialTokens,
@@ -48,7 +55,7 @@ def decode(
 ) -> Int[Array, "stories max_new_tokens"]:
     """The tokens after the prefix for each of `keys`, padded after the end token.
 
-    The first axis of each array in `cache` is the story. `sentences` holds each to that many.
+    `sentences` holds each story to that many.
     """
 
     def extend(state: _State) -> _State:
@@ -58,23 +65,36 @@ def decode(
         search = search.extend(logits, rules, index, keys, decoding, special)
         return _State(index + 1, _Stories(search, cache, keys, sentences, places))
 
-    def more_left_than(count: int, state: _State) -> Bool[Array, ""]:
-        has_room = state.position + 1 < special.length(decoding)
-        return has_room & (jnp.sum(~state.stories.search.done) > count)
+    def more_left_than(count: int, room: int, state: _State) -> Bool[Array, ""]:
+        return (state.position < room) & (jnp.sum(~state.stories.search.done) > count)
 
-    size = len(keys)
-    tokens = special.blank(size, decoding)
+    tokens = special.blank(len(keys), decoding)
     search = (BeamSearch if decoding.num_beams > 1 else Sampling).start(tokens, decoding)
-    state = _State(jnp.int32(0), _Stories(search, cache, keys, sentences, jnp.arange(size)))
-    while size:
-        # Shapes are static, so the batch shrinks by halves, with a loop for each size.
-        size = size // 2 if size // 2 * decoding.num_beams >= _FEWEST_ROWS else 0
-        index, stories = jax.lax.while_loop(functools.partial(more_left_than, size), extend, state)
+    index, stories = jnp.int32(0), _Stories(search, cache, keys, sentences, jnp.arange(len(keys)))
+    for size, room, left in _phases(len(keys), decoding.num_beams, special.length(decoding) - 1):
+        stories = _unfinished(stories, size)
+        state = _State(index, stories._replace(cache=stories.cache.with_room(room)))
+        goes_on = functools.partial(more_left_than, left, room)
+        index, stories = jax.lax.while_loop(goes_on, extend, state)
         tokens = tokens.at[stories.places].set(stories.search.best)
-        state = _State(index, _unfinished(stories, size))
     return tokens[:, len(special.prefix) :]
 
 
+def _phases(stories: int, beams: int, positions: int) -> list[tuple[int, int, int]]:
+    """Shapes are static, so each size of batch and of cache has a loop of its own.
+
+    For each loop: its stories, its room, and the number of unfinished stories at which it ends.
+    """
+    halves = [stories >> times for times in range(1, _MOST_HALVINGS + 1)]
+    halves = [size for size in halves if size * beams >= _FEWEST_ROWS]
+    sizes = zip([stories, *halves], [*halves, 0], strict=True)
+    phases = [(size, positions, left) for size, left in sizes]
+    # Attention reads the whole cache, and most of the work is done before half of it is filled.
+    return [(stories, (positions + 1) // 2, halves[0]), *phases] if halves else phases
+
+
 def _unfinished(stories: _Stories, count: int) -> _Stories:
+    if count == len(stories.places):
+        return stories
     kept = jnp.argsort(stories.search.done)[:count]
     return jax.tree.map(lambda x: x[kept], stories)

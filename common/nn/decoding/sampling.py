@@ -41,8 +41,8 @@ class Sampling(NamedTuple):
         logits = rules(logits)[:, 0]
         if decoding.do_sample:
             step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, index)
-            probabilities = jax.nn.softmax(logits / decoding.temperature)
-            chosen = jax.vmap(nucleus, (0, 0, None))(step_keys, probabilities, decoding.top_p)
+            weights = jnp.exp((logits - logits.max(-1, keepdims=True)) / decoding.temperature)
+            chosen = jax.vmap(nucleus, (0, 0, None))(step_keys, weights, decoding.top_p)
         else:
             chosen = logits.argmax(-1)
         live = self.live.at[:, 0, index + 1].set(jnp.where(self.done, special.pad, chosen))
@@ -50,28 +50,30 @@ class Sampling(NamedTuple):
 
 
 def nucleus(
-    key: PRNGKeyArray, probabilities: Float[Array, " vocabulary"], top_p: float
+    key: PRNGKeyArray, weights: Float[Array, " vocabulary"], top_p: float
 ) -> Int[Array, ""]:
-    """Draws from the fewest most likely tokens whose mass reaches `top_p`, without sorting.
+    """Draws from the fewest heaviest tokens whose share reaches `top_p`, without sorting.
 
-    A token is in that nucleus exactly when the likelier tokens sum to less than `top_p`. So draw,
-    test, and if need be draw again from those likelier tokens, which hold the whole nucleus.
+    A token is in that nucleus exactly when the heavier tokens' share is less than `top_p`. So draw,
+    test, and if need be draw again from those heavier tokens, which hold the whole nucleus.
+    Drawing a block and then a token in it takes a few hundred random numbers instead of 50,000.
     """
+    blocks = weights.reshape(-1, math.gcd(len(weights), BLOCK))
+    whole = blocks.sum(-1)
+
+    def above(floor: Array, weights: Array) -> Array:
+        return jnp.where(weights > floor, weights, 0)
 
     def draw(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        attempt, floor, _, _ = state
-        candidates = jnp.where(probabilities > floor, probabilities, 0)
-        token = _categorical(jax.random.fold_in(key, attempt), candidates)
-        floor = probabilities[token]
-        return attempt + 1, floor, token, jnp.where(probabilities > floor, probabilities, 0).sum()
+        attempt, _, floor, masses = state
+        block_key, place_key = jax.random.split(jax.random.fold_in(key, attempt))
+        block = jax.random.categorical(block_key, jnp.log(masses))
+        place = jax.random.categorical(place_key, jnp.log(above(floor, blocks[block])))
+        floor = blocks[block, place]
+        return attempt + 1, block * blocks.shape[1] + place, floor, above(floor, blocks).sum(-1)
 
-    start: tuple[Array, ...] = jnp.int32(0), jnp.float32(0), jnp.int32(0), jnp.float32(jnp.inf)
-    return jax.lax.while_loop(lambda state: state[3] >= top_p, draw, start)[2]
+    def is_outside(state: tuple[Array, ...]) -> Bool[Array, ""]:
+        return (state[0] == 0) | (state[3].sum() >= top_p * whole.sum())
 
-
-def _categorical(key: PRNGKeyArray, weights: Float[Array, " vocabulary"]) -> Int[Array, ""]:
-    """Draws a block, then a token in it: a few hundred random numbers instead of 50,000."""
-    blocks = weights.reshape(-1, math.gcd(len(weights), BLOCK))
-    block_key, token_key = jax.random.split(key)
-    block = jax.random.categorical(block_key, jnp.log(blocks.sum(-1)))
-    return block * blocks.shape[1] + jax.random.categorical(token_key, jnp.log(blocks[block]))
+    start: tuple[Array, ...] = jnp.int32(0), jnp.int32(0), jnp.float32(0), whole
+    return jax.lax.while_loop(is_outside, draw, start)[1]

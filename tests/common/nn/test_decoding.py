@@ -1,5 +1,7 @@
 """Decoding on toy Markov chains, where the right answer can be worked out."""
 
+from typing import Any, NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,6 +15,16 @@ PAD, START, END, A, B, C, SEP = range(7)
 SPECIAL = SpecialTokens((START,), END, PAD, SEP)
 
 
+class Cache(NamedTuple):
+    """`slots` is as wide as the room, and marks the positions that were written."""
+
+    slots: Any
+    tables: Any = None
+
+    def with_room(self, length):
+        return self._replace(slots=jnp.pad(self.slots, [(0, 0), (0, length - self.slots.shape[1])]))
+
+
 def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **settings):
     table = np.full((7, 7), 1e-9)
     for token, following in chain.items():
@@ -22,7 +34,7 @@ def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **sett
         return jnp.log(table)[ids], cache
 
     keys, decoding = jax.random.split(jax.random.key(0), rows), Decoding(max_new_tokens, **settings)
-    tokens = decode(step, (), keys, decoding, special, sentences)
+    tokens = decode(step, Cache(jnp.zeros((rows, 0))), keys, decoding, special, sentences)
     return [[token for token in row if token != PAD] for row in tokens.tolist()]
 
 
@@ -102,22 +114,26 @@ def test_each_story_gets_its_number_of_sentences(settings, after_a):
 
 
 @pytest.mark.parametrize("settings", [{"do_sample": True}, {"num_beams": 3}])
-def test_dropping_finished_stories_changes_no_text(settings):
+def test_dropping_finished_stories_and_growing_the_cache_change_no_text(settings):
     """Each story has a chain of its own, in the cache, and 70 of them make the batch shrink."""
     tables = np.random.default_rng(0).normal(size=(70, 7, 7)).astype(np.float32)
     keys, decoding, sizes = jax.random.split(jax.random.key(0), 70), Decoding(12, **settings), set()
     sentences = np.arange(70) % 3 + 1
 
-    def step(ids, parents, index, tables):
-        sizes.add(len(ids))
-        return jnp.take_along_axis(tables, ids[..., None], axis=1), tables
+    def step(ids, parents, index, cache):
+        sizes.add(cache.slots.shape)
+        slots = cache.slots.at[:, index].set(1)
+        logits = jnp.take_along_axis(cache.tables, ids[..., None], axis=1)
+        return logits * slots.sum(1)[:, None, None] / 4, cache._replace(slots=slots)
 
     @jax.jit
     def write(tables, keys, sentences):
-        return decode(step, tables, keys, decoding, SPECIAL, sentences)
+        return decode(
+            step, Cache(jnp.zeros((len(keys), 0)), tables), keys, decoding, SPECIAL, sentences
+        )
 
     together = write(tables, keys, sentences)
-    assert {70, 35} <= sizes
+    assert {(70, 6), (70, 12), (35, 12)} <= sizes
     alone = [write(tables[n : n + 1], keys[n : n + 1], sentences[n : n + 1]) for n in range(70)]
     np.testing.assert_array_equal(together, np.concatenate(alone))
 

@@ -117,8 +117,9 @@ def test_cached_decoding_equals_the_full_pass(folder):
     model, params = load(folder)
     bound, source, target = model.bind({"params": params}), padded(SOURCES, 40), padded(TARGETS, 40)
     full = bound(source, target)
-    cache = bound.start(source, 2, 8)
+    cache = bound.start(source, 2)
     for index in range(5):
+        cache = cache.with_room(3 if index < 3 else 8)
         # The true text moves from beam to beam, and the other beam takes a wrong token.
         beam, ids = index % 2, np.full((3, 2), 39)
         ids[:, beam] = target.ids[:, index]
