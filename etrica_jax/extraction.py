@@ -15,7 +15,8 @@ _ROLES = {"prt", "neg", "agent", "dobj", "acomp", "ccomp", "xcomp"}
 
 def extract_events(stories: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     """One event for every sentence of each story."""
-    events = iter([_event(doc) for doc in parse([s for story in stories for s in story])])
+    docs = parse([sentence for story in stories for sentence in story], tagged=False)
+    events = iter([_event(doc) for doc in docs])
     return [tuple(itertools.islice(events, len(story))) for story in stories]
 
 

@@ -4,10 +4,12 @@ python -m etrica_jax.prepare --config configs/roc.py --config.data.path=stories.
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
+from tqdm.auto import tqdm
 
 from common import cli
 from common.data.corpus import Corpus
@@ -26,6 +28,7 @@ from etrica_jax.extraction import plans_of
 
 # Raise this whenever the same stories and settings would give other examples.
 _VERSION = 1
+_CHUNK = 64  # Stories.
 
 
 def prepare(config: ConfigDict) -> Prepared:
@@ -57,8 +60,19 @@ def make_codec(bart: Checkpoint, form: TextForm) -> Codec:
 
 
 def _examples(stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder) -> list[Example]:
-    examples = list(map(codec.encode, stories, plans_of(stories)))
-    vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
+    def encode(start: int) -> list[Example]:
+        chunk = stories[start : start + _CHUNK]
+        return list(map(codec.encode, chunk, plans_of(chunk)))
+
+    # The parser needs one core and the encoder only the device, so they run side by side.
+    parser, starts = ThreadPoolExecutor(1), range(0, len(stories), _CHUNK)
+    try:
+        chunks = parser.map(encode, starts)
+        vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
+        progress = tqdm(chunks, "Parsing", len(starts), unit=" chunks", delay=2)
+        examples = [example for chunk in progress for example in chunk]
+    finally:
+        parser.shutdown(cancel_futures=True)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     ends = np.cumsum([len(story.sentences) - 1 for story in stories])
     for example, own in zip(examples, np.split(vectors, ends[:-1]), strict=True):

@@ -1,13 +1,14 @@
 """Turns texts into vectors with a frozen BERT or RoBERTa."""
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 import jax
 import numpy as np
 from etils import epath
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from tqdm.auto import tqdm
 
 from common.data.batches import batches_of
@@ -23,7 +24,9 @@ from common.weights.export import Export, write_export
 
 _TOKENS_PER_BATCH = 1024
 # Few widths, as each is compiled. Longer texts go up by doubling.
-_WIDTHS = np.array([4, 8, 12, 16, 24, *(32 << doublings for doublings in range(12))])
+_WIDTHS = np.array(
+    [4, 8, 10, 12, 14, 16, 18, 20, 24, *(32 << doublings for doublings in range(12))]
+)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -62,15 +65,22 @@ class SentenceEncoder:
                 f"the sentence {text[:50]!r}... takes {len(tokens)} tokens, "
                 f"but the sentence encoder reads {config.encoder.max_positions}",
             )
-        widths = _WIDTHS[np.searchsorted(_WIDTHS, [len(tokens) for tokens in ids])]
         vectors = np.zeros((len(texts), config.encoder.width), np.float32)
+        # Each batch is fetched once the next has started, so that the device never waits.
+        in_pairs = itertools.pairwise(itertools.chain(self._started(ids), [None]))
         with tqdm(desc="Embedding", total=len(texts), unit=" texts", delay=2) as progress:
-            for width in np.unique(widths):
-                size = max(_TOKENS_PER_BATCH // width, 1)
-                for batch in batches_of(np.flatnonzero(widths == width), size):
-                    rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
-                    packed = pack_tokens(rows, width, config.vocab_size)
-                    embedded = np.asarray(_embed(self.model, self.params, packed))
-                    vectors[batch] = embedded[: len(batch)]
-                    progress.update(len(batch))
+            for batch, embedded in (current for current, _ in in_pairs if current):
+                vectors[batch] = np.asarray(embedded)[: len(batch)]
+                progress.update(len(batch))
         return vectors
+
+    def _started(
+        self, ids: Sequence[np.ndarray]
+    ) -> Iterator[tuple[Int[np.ndarray, " texts"], Float[Array, "rows width"]]]:
+        widths = _WIDTHS[np.searchsorted(_WIDTHS, [len(tokens) for tokens in ids])]
+        for width in np.unique(widths):
+            size = max(_TOKENS_PER_BATCH // width, 1)
+            for batch in batches_of(np.flatnonzero(widths == width), size):
+                rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
+                packed = pack_tokens(rows, width, self.model.config.vocab_size)
+                yield batch, _embed(self.model, self.params, packed)

@@ -43,9 +43,13 @@ def parser_version() -> str:
     return f"spacy {importlib.metadata.version('spacy')}, {PIPELINE} {_pipeline().meta['version']}"
 
 
-def parse(sentences: Sequence[str]) -> Iterator[Doc]:
-    """One tree per sentence, in any form of text. Read its words with `surface`."""
-    docs = _pipeline().pipe(map(_unparsed, sentences), batch_size=256)
+def parse(sentences: Sequence[str], tagged: bool = True) -> Iterator[Doc]:
+    """One tree per sentence, in any form of text. Read its words with `surface`.
+
+    `tagged` adds parts of speech and lemmas.
+    """
+    unwanted = () if tagged else ("tagger", "attribute_ruler", "lemmatizer")
+    docs = _pipeline().pipe(map(_unparsed, sentences), batch_size=256, disable=unwanted)
     yield from tqdm(docs, "Parsing", len(sentences), unit=" sentences", delay=2)
 
 
