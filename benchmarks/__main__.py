@@ -32,7 +32,9 @@ def main(argv: cli.Arguments = None) -> None:
     add, rows = parser.add_argument, [*RATIOS, "first_story", "prepare"]
     add("--output", type=cli.output_path, metavar="FILE", help="write every figure here, as JSON")
     add("--only", action="append", choices=rows, metavar="NAME", help=", ".join(rows))
-    add("--turns", type=cli.positive_int, default=3, metavar="N", help="timings of each contender")
+    add(
+        "--turns", type=cli.positive_int, default=3, metavar="N", help="most timings of a contender"
+    )
     add("--data", type=Path, metavar="PATH", help="the stories for `--only prepare`")
     args = parser.parse_args(argv)
     require(bool(args.data) == ("prepare" in (args.only or ())), "--only prepare goes with --data")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,16 @@ import numpy as np
 
 from benchmarks.tasks import default_config, make_task, read_params
 from benchmarks.turns import Ready
-from benchmarks.work import CHECKED_STORIES, END, Example, Work, positions, require_lengths, typical
+from benchmarks.work import (
+    CHECKED_STORIES,
+    END,
+    Example,
+    Work,
+    positions,
+    require_lengths,
+    shortened,
+    typical,
+)
 from common.data.batches import Batch, Batches, batches_of
 from common.data.examples import Split
 from common.data.packing import Grid
@@ -67,6 +76,14 @@ def _padded_positions(batch: Batch) -> dict[str, int]:
     return {"target": batch["target"].labels.size, **{n: x.size for n, x in streams.items()}}
 
 
+class _ForcedCache(NamedTuple):
+    own: Any
+    lengths: Any
+
+    def with_room(self, length: int) -> "_ForcedCache":
+        return self._replace(own=self.own.with_room(length))
+
+
 @dataclass(frozen=True)
 class _ForcedModel:
     """Ends each text at the length of its story's target, which rides along in the cache."""
@@ -75,12 +92,12 @@ class _ForcedModel:
 
     def apply(self, variables: Any, *arguments: Any, method: str) -> Any:
         if method == "start":
-            (inputs, lengths), *sizes = arguments
-            return self.model.apply(variables, inputs, *sizes, method=method), lengths
+            (inputs, lengths), beams = arguments
+            return _ForcedCache(self.model.apply(variables, inputs, beams, method=method), lengths)
         ids, parents, index, (cache, lengths) = arguments
         logits, cache = self.model.apply(variables, ids, parents, index, cache, method=method)
         is_end, due = jnp.arange(logits.shape[-1]) == END, index + 2 >= lengths[:, None, None]
-        return jnp.where(is_end, jnp.where(due, 1e4, -1e9), logits), (cache, lengths)
+        return jnp.where(is_end, jnp.where(due, 1e4, -1e9), logits), _ForcedCache(cache, lengths)
 
 
 class _ForcedTask:
@@ -104,14 +121,13 @@ def generate(work: Work, model: str, count: int | None = None) -> Ready:
         work.stories(model, count or work.texts),
         Decoding(**default_config(model).decoding),
     )
-    size = work.texts if work.on_gpu else DEFAULT_BATCH_SIZE
 
-    def run() -> None:
-        tokens = generate_tokens(forced, params, stories, decoding, 0, size)
+    def run(stories: Sequence[Example] = stories) -> None:
+        tokens = generate_tokens(forced, params, stories, decoding, 0, DEFAULT_BATCH_SIZE)
         require_lengths((tokens == END).argmax(1) + 1 + len(task.special.prefix), stories)
 
-    run()
-    return Ready(run, len(stories), {"batch_size": min(size, len(stories))})
+    run(shortened(stories))
+    return Ready(run, len(stories), {"batch_size": min(DEFAULT_BATCH_SIZE, len(stories))})
 
 
 def multiply(work: Work, shape: tuple[int, int, int], repeats: int) -> Ready:

@@ -8,13 +8,16 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from benchmarks.work import Work
+from benchmarks.work import Example, Work, shortened
 
 log = logging.getLogger("storygen")
+
+# On a slow machine, a contest that has used this up ends after its second turn.
+_SECONDS_OF_TURNS = 240
 
 
 class Ready(NamedTuple):
@@ -25,6 +28,8 @@ class Ready(NamedTuple):
     amount: float
     """Of work in a run: stories, or FLOPs."""
     facts: dict[str, Any]
+    tune: Callable[[], dict[str, Any]] = dict
+    """Runs on a quiet machine before the turns, and returns more facts."""
 
 
 class Contender(NamedTuple):
@@ -51,10 +56,13 @@ def take_turns(
         for name, process in processes.items():
             log.info("Warming up: %s", name)
             starts[name] = process.submit(_get_ready, name, contenders[name], work)
-            if not work.on_gpu:  # A GPU host has the cores to compile everything at once.
-                starts[name].result()
         results = {name: {**start.result(), "rates": []} for name, start in starts.items()}
+        for name, process in processes.items():
+            results[name] |= process.submit(_tune, name).result()
+        deadline = time.perf_counter() + _SECONDS_OF_TURNS
         for turn in range(turns):
+            if turn >= 2 and time.perf_counter() > deadline:
+                break
             for name, process in processes.items():
                 results[name]["rates"].append(process.submit(_rate, name).result())
                 log.info("Turn %d: %s, %.4g a second", turn + 1, name, results[name]["rates"][-1])
@@ -70,16 +78,32 @@ def seconds(run: Callable[..., object], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def best_batch_size(write: Callable[[int, int], object], work: Work) -> int:
-    """Warms up `write(count, size)`, and doubles the size for as long as that helps."""
-    if work.on_gpu:
-        write(work.texts, work.texts)  # Its step is bound by latency until well past this size.
-        return work.texts
-    write(1, 1)
-    size, best = min(32, work.texts), 0.0
-    while size <= work.texts and (rate := size / seconds(write, size, size)) > best:
-        size, best = 2 * size, rate
-    return size // 2
+def at_best_batch_size(
+    write_batch: Callable[[Sequence[Example]], object], work: Work, model: str
+) -> Ready:
+    """A peer that batches inputs of like length, and doubles the size while that helps."""
+    stories, size = work.stories(model, work.texts), work.texts
+    streams = ("context", "events") if model == "etrica" else ("word", "knowledge")
+    ordered = sorted(stories, key=lambda story: sum(len(story[name]) for name in streams))
+
+    def tune() -> dict[str, Any]:
+        nonlocal size
+        best, trial = 0.0, min(32, work.texts)
+        # On a GPU, a step is bound by latency until well past the largest size.
+        while not work.on_gpu and trial <= work.texts:
+            # From the middle, so that every size meets inputs of the same length.
+            middle = ordered[(work.texts - trial) // 2 :][:trial]
+            if (rate := trial / seconds(write_batch, shortened(middle))) < best:
+                break
+            size, best, trial = trial, rate, 2 * trial
+        return {"batch_size": size}
+
+    def run() -> None:
+        for start in range(0, work.texts, size):
+            write_batch(ordered[start : start + size])
+
+    write_batch(ordered if work.on_gpu else shortened(ordered[:4]))
+    return Ready(run, work.texts, {}, tune)
 
 
 def peak_gib() -> float:
@@ -90,6 +114,10 @@ def peak_gib() -> float:
 def _get_ready(name: str, contender: Contender, work: Work) -> dict[str, Any]:
     _ready[name] = _call(contender.function, work, **contender.options)
     return _ready[name].facts
+
+
+def _tune(name: str) -> dict[str, Any]:
+    return _ready[name].tune()
 
 
 def _rate(name: str) -> float:

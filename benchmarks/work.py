@@ -131,6 +131,11 @@ def typical(costs: Sequence[float]) -> tuple[int, float]:
     return index, float(shares[index])
 
 
+def shortened(stories: Sequence[Example]) -> list[Example]:
+    """With targets a third as long, and as uneven: for warming up, and for trying batch sizes."""
+    return [{**s, "target": s["target"][: 2 + len(s["target"]) // 3]} for s in stories]
+
+
 def require_lengths(found: Sequence[int], stories: Sequence[Example]) -> None:
     """That each text, with its prefix and end token, is as long as its story's target."""
     if list(found) != [len(story["target"]) for story in stories]:

@@ -1,5 +1,6 @@
 """Nucleus sampling from the `bart` variant in CTranslate2."""
 
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -7,8 +8,8 @@ import ctranslate2
 import transformers
 from ctranslate2.converters import TransformersConverter
 
-from benchmarks.turns import Ready, best_batch_size
-from benchmarks.work import END, START, TOP_P, Work, require_lengths
+from benchmarks.turns import Ready, at_best_batch_size
+from benchmarks.work import END, START, TOP_P, Example, Work, require_lengths
 
 
 class _Converter(TransformersConverter):
@@ -34,15 +35,10 @@ def convert(work: Work) -> None:
 
 
 def sample(work: Work, compute_type: str, threads: int) -> Ready:
-    stories, folder = work.stories("etrica", work.texts), str(work.folder / "ctranslate2")
+    folder = str(work.folder / "ctranslate2")
     translator = ctranslate2.Translator(folder, compute_type=compute_type, intra_threads=threads)
 
-    def write(count: int, size: int) -> None:
-        ordered = sorted(stories[:count], key=lambda s: len(s["context"]) + len(s["events"]))
-        for start in range(0, count, size):
-            write_batch(ordered[start : start + size])
-
-    def write_batch(batch: list[Any]) -> None:
+    def write_batch(batch: Sequence[Example]) -> None:
         steps = [len(story["target"]) - 1 for story in batch]
         results = translator.translate_batch(
             [list(map(str, [*story["context"], *story["events"]])) for story in batch],
@@ -56,5 +52,4 @@ def sample(work: Work, compute_type: str, threads: int) -> Ready:
         )
         require_lengths([len(result.hypotheses[0]) + 1 for result in results], batch)
 
-    size = best_batch_size(write, work)
-    return Ready(lambda: write(work.texts, size), work.texts, {"batch_size": size})
+    return at_best_batch_size(write_batch, work, "etrica")

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.peers.models import build, padded
-from benchmarks.turns import Ready, best_batch_size
+from benchmarks.turns import Ready, at_best_batch_size
 from benchmarks.work import (
     BEAMS,
     CHECKED_STORIES,
@@ -40,7 +40,7 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
     optimizer = torch.optim.Adam(network.train().parameters(), 5e-5, fused=True)
     forward = torch.compile(network) if compiled else network
 
-    def run() -> float:
+    def run(batch: dict[str, Any] = batch) -> float:
         for _ in range(work.steps):
             with torch.autocast(device, torch.bfloat16, enabled=work.on_gpu):
                 loss = forward(_to(device, batch))
@@ -50,7 +50,8 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
             optimizer.zero_grad()
         return loss.item()
 
-    run()
+    # On a CPU nothing is compiled or tuned for a shape, so a small batch warms everything up.
+    run(batch if work.on_gpu or compiled else network.collate(batches[index][:CHECKED_STORIES]))
     return Ready(run, share * work.steps * size, {"loss": loss})
 
 
@@ -67,7 +68,7 @@ class _ForcedLengths(transformers.LogitsProcessor):
 
 def generate(work: Work, model: str) -> Ready:
     """Nucleus sampling from EtriCA's `bart` variant, or beam search from SHGN."""
-    device, stories = _device(work), work.stories(model, work.texts)
+    device = _device(work)
     network = build(work, model).eval().to(device)
     if model == "etrica":
         network = network.bart
@@ -80,6 +81,7 @@ def generate(work: Work, model: str) -> Ready:
         max_length=128, decoder_start_token_id=END, eos_token_id=END, pad_token_id=PAD, **search
     )
 
+    @torch.inference_mode()
     def write_batch(batch: Sequence[Example]) -> None:
         if model == "etrica":
             ids, beams = padded(_sources(batch)).to(device), 1
@@ -93,15 +95,7 @@ def generate(work: Work, model: str) -> Ready:
         texts = writer.generate(**inputs, logits_processor=[_ForcedLengths(batch, beams)])
         require_lengths(((texts[:, 1:] == END).int().argmax(1) + 2).tolist(), batch)
 
-    @torch.inference_mode()
-    def write(count: int, size: int) -> None:
-        streams = ("context", "events") if model == "etrica" else ("word", "knowledge")
-        ordered = sorted(stories[:count], key=lambda story: sum(len(story[s]) for s in streams))
-        for start in range(0, count, size):
-            write_batch(ordered[start : start + size])
-
-    size = best_batch_size(write, work)
-    return Ready(lambda: write(work.texts, size), work.texts, {"batch_size": size})
+    return at_best_batch_size(write_batch, work, model)
 
 
 def sample_without_cache(work: Work, count: int) -> Ready:

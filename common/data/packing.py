@@ -71,8 +71,7 @@ def choose_shapes(
     for _ in range(count - 1):
         savings = np.maximum(paid[chosen].min(0) - paid, 0).sum(1)
         chosen += [int(savings.argmax())] * bool(savings.any())
-    shapes = np.unique(candidates[chosen], axis=0)
-    return shapes[np.argsort(_sizes(shapes, needs.mean(0)).sum(1), kind="stable")]
+    return candidates[sorted(chosen, key=costs.__getitem__)]
 
 
 def _sizes(lengths: Int[np.ndarray, "n streams"], means: np.ndarray) -> np.ndarray:

@@ -45,12 +45,12 @@ def gradients(
 ) -> tuple[Params, Terms]:
     """The gradient of the whole batch's loss, computed in `accumulation` parts."""
     # Only the weights of these terms are used, so the compiler drops the model's pass.
-    whole = task.terms(params, batch, None)
-    weights = sum_devices({name: term.weight for name, term in whole.items()})
+    whole = task.terms(params, batch, None) if accumulation > 1 else None
 
     @functools.partial(jax.grad, has_aux=True)
     def of_part(params: Params, part: Batch, key: PRNGKeyArray) -> tuple[Array, Terms]:
         terms = task.terms(params, part, key)
+        weights = sum_devices({name: term.weight for name, term in (whole or terms).items()})
         shares = {name: Term(term.total, weights[name]) for name, term in terms.items()}
         return combine(shares, task.coefficients), terms
 

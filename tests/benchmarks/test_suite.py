@@ -1,5 +1,6 @@
 """The benchmark's plumbing, on small models. Nothing here asserts a speed."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -47,8 +48,9 @@ def test_the_contests_need_none_of_the_data_libraries():
 
 @pytest.mark.slow
 def test_every_peer_gives_our_loss_and_the_forced_lengths(tmp_path, monkeypatch):
-    """A contest fails if a loss or a length differs. Threads save importing everything anew."""
-    monkeypatch.setattr("benchmarks.turns._fresh_process", lambda: ThreadPoolExecutor(1))
+    """A contest fails if a loss or a length differs. A thread saves importing everything anew."""
+    thread = ThreadPoolExecutor(1)
+    monkeypatch.setattr("benchmarks.turns._fresh_process", lambda: contextlib.nullcontext(thread))
     work = Work(tmp_path, sizes=SMALL, batch_size=8, pool=3, texts=6)
     results = measure(work, default_rows(work), turns=1)
     assert results["failures"] == {}

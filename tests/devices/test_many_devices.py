@@ -73,7 +73,7 @@ def test_every_mode_on_1_4_and_8_devices_learns_the_same(package):
 
 @pytest.mark.parametrize(
     ("package", "mode", "accumulation", "devices", "hosts"),
-    [("etrica_jax", "fsdp", 2, 4, 1), ("shgn_jax", "pmap", 2, 2, 2), ("shgn_jax", "jit", 1, 1, 2)],
+    [("etrica_jax", "fsdp", 2, 4, 1), ("shgn_jax", "pmap", 2, 2, 2), ("shgn_jax", "jit", 2, 2, 2)],
 )
 def test_a_run_resumes_on_one_device(tmp_path, package, mode, accumulation, devices, hosts):
     flags = train_flags(package, tmp_path / "many", mode, accumulation)
