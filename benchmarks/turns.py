@@ -1,6 +1,7 @@
 """Times contenders in turns. Each has a process of its own, with the same environment."""
 
 import contextlib
+import itertools
 import logging
 import multiprocessing
 import pkgutil
@@ -17,7 +18,7 @@ from benchmarks.work import Example, Work, shortened
 log = logging.getLogger("storygen")
 
 # On a slow machine, a contest that has used this up ends after its second turn.
-_SECONDS_OF_TURNS = 240
+_SECONDS_OF_TURNS = 150
 
 
 class Ready(NamedTuple):
@@ -28,8 +29,8 @@ class Ready(NamedTuple):
     amount: float
     """Of work in a run: stories, or FLOPs."""
     facts: dict[str, Any]
-    tune: Callable[[], dict[str, Any]] = dict
-    """Runs on a quiet machine before the turns, and returns more facts."""
+    tuned: Callable[[], "Ready"] | None = None
+    """Runs on a quiet machine, before the turns."""
 
 
 class Contender(NamedTuple):
@@ -82,28 +83,34 @@ def at_best_batch_size(
     write_batch: Callable[[Sequence[Example]], object], work: Work, model: str
 ) -> Ready:
     """A peer that batches inputs of like length, and doubles the size while that helps."""
-    stories, size = work.stories(model, work.texts), work.texts
     streams = ("context", "events") if model == "etrica" else ("word", "knowledge")
-    ordered = sorted(stories, key=lambda story: sum(len(story[name]) for name in streams))
+    stories = sorted(work.stories(model, work.texts), key=lambda x: sum(len(x[s]) for s in streams))
 
-    def tune() -> dict[str, Any]:
-        nonlocal size
-        best, trial = 0.0, min(32, work.texts)
-        # On a GPU, a step is bound by latency until well past the largest size.
-        while not work.on_gpu and trial <= work.texts:
+    def in_batches_of(size: int) -> Ready:
+        # Where its batches allow, a peer spreads the stories over two turns, which saves minutes.
+        parts = 2 if 2 * size <= work.texts else 1
+        turns = itertools.cycle([stories[part::parts] for part in range(parts)])
+
+        def run() -> None:
+            turn = next(turns)
+            for start in range(0, len(turn), size):
+                write_batch(turn[start : start + size])
+
+        return Ready(run, work.texts / parts, {"batch_size": size})
+
+    def tuned() -> Ready:
+        size, best = min(32, work.texts), 0.0
+        while size <= work.texts:
             # From the middle, so that every size meets inputs of the same length.
-            middle = ordered[(work.texts - trial) // 2 :][:trial]
-            if (rate := trial / seconds(write_batch, shortened(middle))) < best:
+            middle = stories[(work.texts - size) // 2 :][:size]
+            if (rate := size / seconds(write_batch, shortened(middle))) < best:
                 break
-            size, best, trial = trial, rate, 2 * trial
-        return {"batch_size": size}
+            size, best = 2 * size, rate
+        return in_batches_of(size // 2)
 
-    def run() -> None:
-        for start in range(0, work.texts, size):
-            write_batch(ordered[start : start + size])
-
-    write_batch(ordered if work.on_gpu else shortened(ordered[:4]))
-    return Ready(run, work.texts, {}, tune)
+    write_batch(stories if work.on_gpu else shortened(stories[:4]))
+    # On a GPU, a step is bound by latency until well past the largest size.
+    return in_batches_of(work.texts)._replace(tuned=None if work.on_gpu else tuned)
 
 
 def peak_gib() -> float:
@@ -117,7 +124,9 @@ def _get_ready(name: str, contender: Contender, work: Work) -> dict[str, Any]:
 
 
 def _tune(name: str) -> dict[str, Any]:
-    return _ready[name].tune()
+    if tuned := _ready[name].tuned:
+        _ready[name] = tuned()
+    return _ready[name].facts
 
 
 def _rate(name: str) -> float:
