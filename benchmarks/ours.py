@@ -23,7 +23,8 @@ from benchmarks.work import (
 from common.data.batches import Batch, Batches, batches_of
 from common.data.examples import Split
 from common.data.packing import Grid
-from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
 from common.runtime import compute_dtype
 from common.sharding import Placement

@@ -16,7 +16,8 @@ from common.data.batches import Batches
 from common.data.examples import Split
 from common.data.loader import shuffled_batches
 from common.errors import UserError, require
-from common.inference.generation import DEFAULT_BATCH_SIZE, generation_batches, generation_step
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.generation import generation_batches, generation_step
 from common.nn.decoding import Decoding
 from common.nn.params import parameter_shapes
 from common.sharding import Placement, abstract

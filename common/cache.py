@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import platformdirs
+
+from common.locks import locked
 
 
 def cache_root() -> Path:
@@ -31,15 +34,22 @@ def fingerprint_files(paths: Iterable[Path]) -> str:
 def cached_folder(kind: str, key: object, build: Callable[[Path], None]) -> Path:
     """The folder for `key`, which `build` fills if it is not there yet."""
     folder = cache_root() / kind / fingerprint(key)[:20]
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix="unfinished-") as scratch:
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with locked(folder.with_name(f".{folder.name}.lock")) as alone:
+        if folder.exists():
+            return folder
+        prefix = f"unfinished-{folder.name}-"
+        for left_by_a_kill in folder.parent.glob(f"{prefix}*") if alone else ():
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=prefix) as scratch:
             draft = Path(scratch) / "draft"
             draft.mkdir()
             build(draft)
             try:
                 draft.rename(folder)
             except OSError:
-                if not folder.exists():  # Otherwise another process built the same thing first.
+                if not folder.exists():  # Or, with no locks, another process was first.
                     raise
     return folder

@@ -1,16 +1,19 @@
 """What every command shares: logs on standard error, mistakes as one message, the config flags."""
 
 import argparse
+import io
 import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from common.config import load_config
 from common.errors import UserError, require
+from common.text.splits import SPLITS
 
 Arguments = Sequence[str] | None
 
@@ -21,6 +24,8 @@ def run(main: Callable[[], None]) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # As in files, whatever the locale.
     try:
         main()
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
@@ -44,6 +49,41 @@ def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def add_host_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("several hosts (run the same command on each)").add_argument
+    add("--distributed", action="store_true", help="find the others, under Slurm or on a TPU pod")
+    add("--coordinator", metavar="HOST:PORT", help="or else: where process 0 listens")
+    add("--num-processes", type=positive_int, metavar="N", help="for --coordinator")
+    add("--process-id", type=int, metavar="I", help="for --coordinator: from 0")
+
+
+def add_input_flags(parser: argparse.ArgumentParser, group: Any = None) -> None:
+    """`group` holds the alternatives to `--input`, if it has any."""
+    (group or parser).add_argument(
+        "--input",
+        required=not group,
+        type=Path,
+        metavar="PATH",
+        help="stories: a file, a folder of splits, or - for standard input",
+    )
+    parser.add_argument("--split", choices=SPLITS, help="for --input: only this split of it")
+
+
+def named_paths(arguments: Sequence[str]) -> dict[str, Path]:
+    """From `NAME=PATH`. A path alone is named by its last part, unless another's is the same."""
+    pairs = [
+        x.split("=", 1) if "=" in x[1:] and not Path(x).exists() else ["", x] for x in arguments
+    ]
+    stems = [Path(os.path.abspath(x)).name if Path(x).is_dir() else Path(x).stem for _, x in pairs]
+    named = {}
+    for (name, path), stem in zip(pairs, stems, strict=True):
+        name = name or (stem if stems.count(stem) == 1 else path)
+        name = "".join(c if c.isprintable() else " " for c in name)
+        require(name not in named, f"{name} is given twice")
+        named[name] = Path(path)
+    return named
 
 
 def parse_with_config(

@@ -4,22 +4,16 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Iterable
+from pathlib import Path
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
 from common.cache import fingerprint
-from common.cli import positive_int
+from common.cli import write_lines
 from common.errors import UserError, require
-
-
-def add_host_flags(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("several hosts (run the same command on each)").add_argument
-    add("--distributed", action="store_true", help="find the others, under Slurm or on a TPU pod")
-    add("--coordinator", metavar="HOST:PORT", help="or else: where process 0 listens")
-    add("--num-processes", type=positive_int, metavar="N", help="for --coordinator")
-    add("--process-id", type=int, metavar="I", help="for --coordinator: from 0")
 
 
 def join_hosts(args: argparse.Namespace) -> None:
@@ -55,6 +49,15 @@ def join_hosts(args: argparse.Namespace) -> None:
 
 def is_first_host() -> bool:
     return not jax.distributed.is_initialized() or jax.process_index() == 0
+
+
+def write_results(lines: Iterable[str], output: Path | None = None) -> None:
+    if is_first_host():
+        write_lines(lines, output)
+
+
+def largest_on_any_host(value: int) -> int:
+    return int(multihost_utils.process_allgather(np.int32(value)).max())
 
 
 def wait_for_hosts() -> None:

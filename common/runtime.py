@@ -1,13 +1,15 @@
 """Settings of the JAX runtime."""
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from common.cache import cache_root
-from common.errors import require, require_choice
+from common.errors import UserError, require, require_choice
 
 log = logging.getLogger("storygen")
 
@@ -41,6 +43,23 @@ def use_compilation_cache() -> None:
     # Only the first host would fill its cache, and later the others would compile without it.
     if not (jax.config.values["jax_compilation_cache_dir"] or jax.distributed.is_initialized()):
         jax.config.update("jax_compilation_cache_dir", str(cache_root() / "compiled"))
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    message = str(error).lower()
+    is_from_device = "resource_exhausted" in message and "memory" in message
+    return isinstance(error, MemoryError) or is_from_device or "out of memory" in message
+
+
+@contextlib.contextmanager
+def memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError, MemoryError) as error:
+        if isinstance(error, UserError) or not is_out_of_memory(error):
+            raise
+        detail = str(error).partition("\n")[0][:200]
+        raise UserError(f"the device ran out of memory; {advice}. ({detail})") from None
 
 
 def compute_dtype(precision: str = "auto") -> Any:

@@ -1,25 +1,16 @@
 """The `train` command, for either model."""
 
 import json
-from collections.abc import Callable, Sequence
-
-from ml_collections import ConfigDict
 
 from common import ahead_of_time, cli
 from common.config import default_workdir
-from common.data.prepared import Prepared
 from common.errors import require
-from common.hosts import add_host_flags, is_first_host, join_hosts
+from common.hosts import join_hosts, write_results
 from common.runtime import choose_platform
-from common.training.task import Stage
+from common.training.run import Assemble, train_and_export
 
 
-def train_command(
-    description: str | None,
-    argv: cli.Arguments,
-    train: Callable[[ConfigDict, str], str],
-    assemble: Callable[[ConfigDict], tuple[Sequence[Stage], Prepared, object]],
-) -> None:
+def train_command(description: str | None, argv: cli.Arguments, assemble: Assemble) -> None:
     parser = cli.make_parser(description)
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
     parser.add_argument(
@@ -27,7 +18,7 @@ def train_command(
         metavar="TPU",
         help="do not train: report whether the config fits a TPU such as v5e:2x2, and its cost",
     )
-    add_host_flags(parser)
+    cli.add_host_flags(parser)
     args, config = cli.parse_with_config(parser, argv)
     if args.compile_for:
         require(not (args.distributed or args.coordinator), "--compile-for runs on one host")
@@ -39,6 +30,5 @@ def train_command(
         return
     choose_platform(config.parallel.platform)
     join_hosts(args)
-    model = train(config, args.workdir or default_workdir(args.config))
-    if is_first_host():
-        print(model)
+    workdir = args.workdir or default_workdir(args.config)
+    write_results([train_and_export(config, workdir, assemble)])

@@ -9,9 +9,14 @@ def get_config() -> ConfigDict:
         dict(
             seed=42,
             data=dict(
-                path=placeholder(str),  # A folder of splits or one file. Unset: download.
+                corpus="roc",  # roc | wp
+                path=placeholder(
+                    str
+                ),  # A folder of splits or one file. Unset: download the corpus.
                 train_limit=placeholder(int),  # Use only the first stories of the split.
                 eval_limit=placeholder(int),  # The same, for validation during training.
+                max_sentences=placeholder(int),  # Keep only each story's first sentences,
+                max_tokens=placeholder(int),  # and only as many as have this many tokens.
                 form="masked",  # masked | lower | natural
                 sentence_encoder="sentence-transformers/all-MiniLM-L6-v2",
             ),

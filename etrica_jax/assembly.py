@@ -3,29 +3,37 @@
 import math
 from dataclasses import replace
 
+from etils import epath
 from ml_collections import ConfigDict
 
-from common.data.prepared import Prepared
 from common.errors import require, require_choice
+from common.nn.decoding import Decoding
 from common.nn.params import Params, initialise
 from common.runtime import compute_dtype
 from common.text.forms import TextForm
+from common.training.run import Assembly
 from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.codec import ADDED_TOKENS, Codec
+from etrica_jax.codec import ADDED_TOKENS
 from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.prepare import make_codec, prepare, require_own_config
+from etrica_jax.prepare import make_codec, make_trimming, prepare, require_own_config
 from etrica_jax.task import EtricaTask
+from etrica_jax.writer import StoryWriter
 
 
-def assemble(config: ConfigDict) -> tuple[list[Stage], Prepared, Codec]:
+def assemble(config: ConfigDict) -> Assembly:
     model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
     prepared = prepare(config)
     codec = make_codec(checkpoint, TextForm(config.data.form, prepared.casing))
     pairs = max(prepared.split(name).lengths["similarities"].max() for name in ("train", "val"))
     task = EtricaTask(model, codec.special, max_sentences=math.isqrt(pairs))
-    return plan_stages(config, task, checkpoint), prepared, codec
+
+    def export(params: Params, decoding: Decoding, folder: epath.Path) -> None:
+        trimming = make_trimming(config)
+        StoryWriter(model, params, codec, decoding, prepared.record, trimming).save(folder)
+
+    return Assembly(plan_stages(config, task, checkpoint), prepared, export)
 
 
 def make_model(config: ConfigDict) -> Etrica:

@@ -10,15 +10,12 @@ from common.errors import require
 from common.nn.decoding import SpecialTokens
 from common.text.forms import TextForm
 from common.text.names import MASKS
+from common.text.plans import PLAN_END, PLAN_NEXT, PLAN_START
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
 
-ADDED_TOKENS = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR = (
-    "[EVENT_s]",
-    "[EVENT_sep]",
-    "[EVENT_e]",
-    "<sen>",
-)
+SEPARATOR = "<sen>"
+ADDED_TOKENS = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR
 
 
 @dataclass(frozen=True)
@@ -54,11 +51,11 @@ class Codec:
         tokenizer, (first, *rest) = self.tokenizer, story.sentences
         events = [tokenizer.id_of(PLAN_START)]
         for event in plan:
-            events += [*self._words(event), tokenizer.id_of(PLAN_NEXT)]
+            events += [*self.words(event), tokenizer.id_of(PLAN_NEXT)]
         events[-1] = tokenizer.id_of(PLAN_END)
-        context, events = tokenizer.enclose(self._words(first)), tokenizer.enclose(events)
+        context, events = tokenizer.enclose(self.words(first)), tokenizer.enclose(events)
         target = [
-            x for sentence in rest for x in (*self._words(sentence), tokenizer.id_of(SEPARATOR))
+            x for sentence in rest for x in (*self.words(sentence), tokenizer.id_of(SEPARATOR))
         ]
         # The first stage reads the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
@@ -74,5 +71,5 @@ class Codec:
     def reference(self, story: Story) -> str:
         return " ".join(map(self.form.to_corpus, story.sentences[1:]))
 
-    def _words(self, text: str) -> list[int]:
+    def words(self, text: str) -> list[int]:
         return self.tokenizer.encode_words(self.form.to_corpus(text))

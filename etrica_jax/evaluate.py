@@ -11,15 +11,15 @@ from typing import Any
 
 from common import cli
 from common.data.corpus import Corpus
-from common.data.roc import etrica_split
-from common.hosts import is_first_host
-from common.inference.evaluation import evaluate_parser, report
-from common.inference.generation import DEFAULT_BATCH_SIZE
-from common.inference.likelihood import likelihood
-from common.scoring.score import score
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.assessment import BART, Assessment
+from common.inference.evaluation import evaluate_parser, run_evaluation
+from common.scoring.output import Output
+from common.scoring.published import etrica_perplexity
+from etrica_jax import load
+from etrica_jax.corpora import CORPORA
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
-from etrica_jax.writer import StoryWriter
 
 
 def evaluate(
@@ -28,40 +28,64 @@ def evaluate(
     limit: int | None = None,
     *,
     data: str | None = None,
-    save_predictions: Path | None = None,
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
     one_sentence_per_event: bool = False,
-    **decoding: Any,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Writes each story from its first sentence and its own events, and scores the results."""
-    writer = StoryWriter.load(model)
-    settings = asdict(writer.decoding.override(**decoding))
-    options: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
-    corpus = Corpus.to_score(data, writer.data["path"], etrica_split)
-    stories = corpus.read(split, limit)
+    """Writes each story from its first sentence and its own events, and scores the results.
+
+    The options are the command's other flags, such as `glove`, `output` and `top_p`.
+    """
+    # Here, so that scoring a file needs no JAX.
+    from common.hosts import is_first_host
+    from common.inference.likelihood import story_losses
+
+    assessment, writer = Assessment.taken_from("etrica", options), load(model)
+    settings, to_corpus = asdict(writer.decoding.override(**options)), writer.codec.form.to_corpus
+    writing: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
+    corpus = Corpus.to_score(data, writer.data, CORPORA[writer.data["corpus"]])
+    stories = writer.trimming.apply(corpus.read(split, limit), writer.codec, split)
+    assessment.check(len(stories))
     plans = plans_of(stories)
     examples = list(map(writer.codec.encode, stories, plans))
-    texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **options, **decoding)
-    if save_predictions and is_first_host():
-        cli.write_lines(texts, save_predictions)
-    return {
-        **score(texts, [writer.codec.reference(story) for story in stories]),
-        "ppl": likelihood(writer.task, writer.params, examples, batch_size)["ppl"],
-        "decoding": settings | options,
-        "data": corpus.record({split: stories}),
+
+    texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **writing, **options)
+    outputs = [
+        Output(
+            text,
+            writer.codec.reference(story),
+            to_corpus(story.sentences[0]),
+            tuple(map(to_corpus, plan)),
+        )
+        for text, story, plan in zip(texts, stories, plans, strict=True)
+    ]
+    losses = story_losses(writer.task, writer.params, examples, batch_size)
+    totals, lengths = losses.with_separators.T
+    facts = {
+        "ppl_published": etrica_perplexity(totals, lengths + 1),  # The authors' labels hold <s>.
+        "decoding": settings | writing,
+        "data": {**corpus.record({split: stories}), "corpus": writer.data["corpus"]},
     }
+    scores, scored = assessment.record(outputs, {"ppl": losses.words}, facts)
+    if is_first_host():
+        assessment.save(scores, scored, model)
+    return scores
 
 
 def main(argv: cli.Arguments = None) -> None:
     parser = evaluate_parser(__doc__)
+    add = parser.add_argument
+    add("--events", type=Path, metavar="FILE", help="for --predictions: a plan a line, as a | b")
+    add("--tokenizer", metavar="NAME", help=f"for the paper's subword scores (default: {BART})")
     add_writing_flags(parser)
     args = parser.parse_args(argv)
-    options = {"data": args.data, "save_predictions": args.save_predictions}
-    report(
-        args,
-        lambda: evaluate(args.model, args.split, args.limit, **options, **writing_options(args)),
-    )
+
+    def evaluate_model(**options: Any) -> dict[str, Any]:
+        options |= writing_options(args)
+        return evaluate(args.model, args.split, args.limit, data=args.data, **options)
+
+    run_evaluation("etrica", args, evaluate_model)
 
 
 if __name__ == "__main__":

@@ -4,17 +4,17 @@ python -m etrica_jax.events --input stories.csv
 """
 
 import json
-from pathlib import Path
 
 from common import cli
-from common.text.readers import read_stories
+from common.text.splits import read_input
 from etrica_jax.extraction import extract_events
 
 
 def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
-    parser.add_argument("--input", required=True, type=Path, metavar="FILE")
-    stories = read_stories(parser.parse_args(argv).input)
+    cli.add_input_flags(parser)
+    args = parser.parse_args(argv)
+    stories = read_input(args.input, args.split)
     extracted = extract_events([story.sentences for story in stories])
     for story, events in zip(stories, extracted, strict=True):
         if story.plan:

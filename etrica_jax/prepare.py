@@ -15,19 +15,20 @@ from common import cli
 from common.data.corpus import Corpus
 from common.data.examples import Example
 from common.data.prepared import Prepared
-from common.data.roc import etrica_split
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import require
+from common.errors import require, require_choice
 from common.runtime import use_compilation_cache
 from common.text.forms import TextForm, join_tokens
 from common.text.story import Story
 from common.weights.bart import bart_config
 from common.weights.checkpoint import Checkpoint
 from etrica_jax.codec import ADDED_TOKENS, Codec
+from etrica_jax.corpora import CORPORA
 from etrica_jax.extraction import plans_of
+from etrica_jax.trimming import Trimming
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 1
+_VERSION = 2
 _CHUNK = 64  # Stories.
 
 
@@ -35,19 +36,28 @@ def prepare(config: ConfigDict) -> Prepared:
     """The train and val examples, from the cache if they are there."""
     require_own_config(config)
     use_compilation_cache()
-    data = config.data
-    corpus = Corpus(data.path, etrica_split)
+    data, trimming = config.data, make_trimming(config)
+    require_choice("data.corpus", data.corpus, CORPORA)
+    corpus = Corpus(data.path, CORPORA[data.corpus])
     splits = corpus.training_splits(data.train_limit, data.eval_limit)
-    codec = make_codec(Checkpoint.find(config.model.pretrained), TextForm(data.form))
-    sentence_bert = Checkpoint.find(data.sentence_encoder)
+    bart, sentence_bert = map(Checkpoint.find, (config.model.pretrained, data.sentence_encoder))
+    codec, record = make_codec(bart, TextForm(data.form)), corpus.record(splits)
+    record["corpus"] = data.corpus
+    record["sha256"] |= {
+        "pretrained": bart.fingerprint(),
+        "sentence_encoder": sentence_bert.fingerprint(),
+    }
 
     def build(_: Path) -> dict[str, list[Example]]:
+        trimmed = {name: trimming.apply(stories, codec, name) for name, stories in splits.items()}
         encoder = SentenceEncoder.from_checkpoint(sentence_bert)
-        return {name: _examples(stories, codec, encoder) for name, stories in splits.items()}
+        return {name: _examples(stories, codec, encoder) for name, stories in trimmed.items()}
 
-    tools = [sentence_bert.fingerprint(), codec.tokenizer.to_json(), codec.max_tokens]
-    key = [_VERSION, data.form, tools]
-    return Prepared.cached("etrica", splits, corpus.record(splits), key, build)
+    return Prepared.cached("etrica", splits, record, [_VERSION, data.form, vars(trimming)], build)
+
+
+def make_trimming(config: ConfigDict) -> Trimming:
+    return Trimming(config.data.max_sentences, config.data.max_tokens)
 
 
 def require_own_config(config: ConfigDict) -> None:

@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from etils import epath
 
 from common.errors import require
-from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
+from common.text.plans import parse_plan
 from common.text.story import Story
 from common.weights.export import Export, write_export
 from etrica_jax.codec import Codec
 from etrica_jax.model import Etrica, EtricaConfig
 from etrica_jax.task import EtricaTask
+from etrica_jax.trimming import Trimming
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +32,8 @@ class StoryWriter:
     decoding: Decoding
     data: dict[str, Any]
     """The stories that it was trained on, by path and by hash."""
+    trimming: Trimming = field(default_factory=Trimming)
+    """How those were shortened, and so how stories to score are."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "StoryWriter":
@@ -40,13 +45,16 @@ class StoryWriter:
         codec = Codec(tokenizer, export.setting("text", TextForm), bart.decoder.max_positions)
         decoding = export.setting("decoding", Decoding)
         params = Placement().replicate(export.params(model))
-        return cls(model, params, codec, decoding, export.data)
+        return cls(
+            model, params, codec, decoding, export.data, export.setting("trimming", Trimming)
+        )
 
     def save(self, folder: epath.Path) -> None:
         settings = {
             "model": asdict(self.model.config),
             "decoding": asdict(self.decoding),
             "data": self.data,
+            "trimming": asdict(self.trimming),
             "text": asdict(self.codec.form),
         }
         write_export(folder, "etrica", settings, self.params, self.codec.tokenizer)
@@ -61,7 +69,7 @@ class StoryWriter:
         The options are `raw`, `seed`, `one_sentence_per_event`, and the decoding settings.
         """
         require(context.strip(), "the context is empty")
-        plan = events.split("|") if isinstance(events, str) else events
+        plan = parse_plan(events, "the input") if isinstance(events, str) else events
         story = Story((" ".join(context.split()),), "the input")
         return self.write([story], [[event.strip() for event in plan]], **options)[0]
 

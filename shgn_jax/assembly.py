@@ -4,18 +4,20 @@ import json
 from dataclasses import replace
 
 import numpy as np
+from etils import epath
 from ml_collections import ConfigDict
 
 from common.data.prepared import Prepared
+from common.nn.decoding import Decoding
 from common.nn.params import Params, initialise, parameter_shapes
 from common.runtime import compute_dtype
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
+from common.training.run import Assembly
 from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params
 from common.weights.bert import bert_decoder_params, bert_stack
 from shgn_jax.alignment import align
-from shgn_jax.codec import Codec
 from shgn_jax.features import FIRST_WORD
 from shgn_jax.initialiser import FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
@@ -28,11 +30,13 @@ from shgn_jax.prepare import (
     prepare,
     require_own_config,
 )
+from shgn_jax.reader import GraphReader
 from shgn_jax.story_graph import GraphSettings
 from shgn_jax.task import ShgnTask
+from shgn_jax.writer import EndingWriter
 
 
-def assemble(config: ConfigDict) -> tuple[list[Stage], Prepared, Codec]:
+def assemble(config: ConfigDict) -> Assembly:
     unsized, prepared = make_model(config), prepare(config)
     codec = make_codec(config, TextForm(config.data.form, prepared.casing))
     model = fit_to_features(unsized, config, prepared)
@@ -41,7 +45,11 @@ def assemble(config: ConfigDict) -> tuple[list[Stage], Prepared, Codec]:
     def start(_: Params | None) -> Params:
         return initial_params(config, model, codec.tokenizer, prepared)
 
-    return [Stage("shgn", 1.0, task, start)], prepared, codec
+    def export(params: Params, decoding: Decoding, folder: epath.Path) -> None:
+        reader = GraphReader.load(epath.Path(prepared.folder)) if model.config.graph else None
+        EndingWriter(model, params, codec, reader, decoding, prepared.record).save(folder)
+
+    return Assembly([Stage("shgn", 1.0, task, start)], prepared, export)
 
 
 def make_model(config: ConfigDict) -> Shgn:

@@ -6,26 +6,22 @@ python -m shgn_jax.evaluate --predictions endings.txt --references test.response
 """
 
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from common import cli
-from common.data.corpus import Corpus
-from common.data.examples import Example
+from common.data.corpus import Corpus, require_two_sentences
 from common.data.roc import shgn_split
-from common.errors import UserError, require
-from common.hosts import is_first_host
-from common.inference.evaluation import evaluate_parser, report
+from common.errors import require
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.assessment import Assessment
+from common.inference.evaluation import evaluate_parser, run_evaluation
 from common.inference.flags import add_decoding_flags, decoding_options
-from common.inference.generation import DEFAULT_BATCH_SIZE
-from common.inference.likelihood import likelihood, story_losses
-from common.scoring.score import score
+from common.scoring.output import Output
+from common.scoring.score_files import FORMAT_VERSION, write_scores
 from common.text.readers import read_stories
-from shgn_jax.writer import EndingWriter
+from shgn_jax import load
 
 
 def evaluate(
@@ -34,63 +30,60 @@ def evaluate(
     limit: int | None = None,
     *,
     data: str | None = None,
-    save_predictions: Path | None = None,
     swap_contexts: bool = False,
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
-    **decoding: Any,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Ends each story of the split, and scores the endings and the auxiliary heads."""
-    writer = EndingWriter.load(model)
-    settings = asdict(writer.decoding.override(**decoding))
-    corpus = Corpus.to_score(data, writer.data["path"], shgn_split)
-    stories = corpus.read(split, limit)
-    task, examples, _ = encoding = writer.encode(stories)
-    tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **decoding)
-    texts = [writer.codec.tokenizer.decode(row) for row in tokens]
-    if save_predictions and is_first_host():
-        cli.write_lines(texts, save_predictions)
-    scores = score(texts, [writer.codec.form.to_corpus(story.sentences[-1]) for story in stories])
+    """Ends each story of the split, and scores the endings and the auxiliary heads.
 
-    means = likelihood(task, writer.params, examples, batch_size)
-    scores["ppl"] = means["ppl"]
-    if swap_contexts:
-        swapped = likelihood(task, writer.params, _swapped(examples), batch_size)
-        scores["ppl_swapped"] = swapped["ppl"]
-    for head, feature in (("sentiment", "sentiment"), ("clue", "clues")):
-        if head in means:
-            counts = np.bincount(np.concatenate([e[feature] for e in examples]), minlength=1)
-            scores[f"{head}_accuracy"] = 100 * means[f"{head}_accuracy"]
-            scores[f"{head}_majority"] = 100 * float(counts.max() / max(counts.sum(), 1))
-    return {
-        **scores,
+    The options are the command's other flags, such as `glove`, `output` and `num_beams`.
+    """
+    # Here, so that scoring a file needs no JAX.
+    from common.hosts import is_first_host
+    from shgn_jax import probes
+
+    assessment, writer = Assessment.taken_from("shgn", options), load(model)
+    settings, to_corpus = asdict(writer.decoding.override(**options)), writer.codec.form.to_corpus
+    corpus = Corpus.to_score(data, writer.data, shgn_split)
+    stories = corpus.read(split, limit)
+    require_two_sentences(stories)
+    assessment.check(len(stories))
+    encoding = writer.encode(stories)
+
+    tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
+    outputs = []
+    for row, story in zip(tokens, stories, strict=True):
+        *context, ending = map(to_corpus, story.sentences)
+        outputs.append(Output(writer.codec.tokenizer.decode(row), ending, " ".join(context)))
+    facts = {
+        **probes.head_accuracies(writer, encoding, batch_size),
         "decoding": {**settings, "seed": seed},
         "data": corpus.record({split: stories}),
     }
+    tallies = probes.perplexities(writer, encoding, batch_size, swap_contexts)
+    scores, scored = assessment.record(outputs, tallies, facts)
+    if is_first_host():
+        assessment.save(scores, scored, model)
+    return scores
 
 
 def cloze(
     model: str | os.PathLike[str],
-    path: Path,
+    path: str | os.PathLike[str],
     limit: int | None = None,
     batch_size: int = DEFAULT_BATCH_SIZE,
+    output: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     """How often the right ending has the higher likelihood per token. A tie counts as half."""
-    rights, wrongs = read_stories(path)[:limit], []
-    for story in rights:
-        if story.wrong_ending is None:
-            raise UserError(f"{story.origin}: not a Story Cloze item, which has two endings")
-        wrongs.append(replace(story, sentences=(*story.sentences[:-1], story.wrong_ending)))
-    writer = EndingWriter.load(model)
-    task, examples, _ = writer.encode(rights + wrongs)
-    right, wrong = story_losses(task, writer.params, examples, batch_size).reshape(2, -1)
-    return {"count": len(rights), "cloze_accuracy": 50 * float(np.mean(np.sign(wrong - right) + 1))}
+    from common.hosts import is_first_host
+    from shgn_jax import probes
 
-
-def _swapped(examples: Sequence[Example]) -> list[Example]:
-    """Each ending with the next story's context."""
-    others = [*examples[1:], examples[0]]
-    return [{**other, "target": own["target"]} for own, other in zip(examples, others, strict=True)]
+    stories = read_stories(Path(path))[:limit]
+    scores = {**probes.cloze(load(model), stories, batch_size), "format_version": FORMAT_VERSION}
+    if output and is_first_host():
+        write_scores(Path(output), scores, None)
+    return scores
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -108,16 +101,17 @@ def main(argv: cli.Arguments = None) -> None:
         args.model or not (args.cloze or args.swap_contexts),
         "--cloze and --swap-contexts need --model",
     )
-    options = {name: getattr(args, name) for name in ("data", "save_predictions", "swap_contexts")}
-    if args.cloze:
-        require(
-            not any(options.values()),
-            "--cloze goes with none of --data, --save-predictions and --swap-contexts",
-        )
-        report(args, lambda: cloze(args.model, args.cloze, args.limit, args.batch_size))
-    else:
+
+    def evaluate_model(output: Path | None, **options: Any) -> dict[str, Any]:
+        options |= {"data": args.data, "swap_contexts": args.swap_contexts}
+        if args.cloze:
+            for name, value in options.items():
+                require(not value, f"--{name.replace('_', '-')} does not go with --cloze")
+            return cloze(args.model, args.cloze, args.limit, args.batch_size, output)
         options |= decoding_options(args)
-        report(args, lambda: evaluate(args.model, args.split, args.limit, **options))
+        return evaluate(args.model, args.split, args.limit, output=output, **options)
+
+    run_evaluation("shgn", args, evaluate_model)
 
 
 if __name__ == "__main__":

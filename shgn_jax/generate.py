@@ -8,9 +8,9 @@ import json
 
 from common import cli
 from common.errors import require
-from common.hosts import is_first_host, join_hosts
+from common.hosts import join_hosts, write_results
 from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
-from common.text.readers import read_stories
+from common.text.splits import read_input
 from shgn_jax.story_graph import context_of
 from shgn_jax.writer import EndingWriter, unfinished
 
@@ -27,11 +27,12 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
+    require(args.input or not args.split, "--split goes with --input")
     join_hosts(args)
 
     options = {**decoding_options(args), "raw": args.raw}
     if args.input:
-        given = read_stories(args.input)
+        given = read_input(args.input, args.split)
         stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
     else:
         require(not args.drop_ending, "--drop-ending goes with --input")
@@ -43,8 +44,7 @@ def main(argv: cli.Arguments = None) -> None:
         ]
     else:
         lines = writer.write(stories, **options)
-    if is_first_host():
-        cli.write_lines(lines, args.output)
+    write_results(lines, args.output)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ An edge is a (source, target) pair, each an index among the nodes of its own typ
 
 import json
 import logging
-from pathlib import Path
 
 from common import cli
-from common.text.readers import read_stories
+from common.text.splits import read_input
 from shgn_jax.drawing import draw
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.schema import edge_name
@@ -22,7 +21,7 @@ log = logging.getLogger("storygen")
 def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
     add = parser.add_argument
-    add("--input", required=True, type=Path, metavar="FILE")
+    cli.add_input_flags(parser)
     add("--drop-ending", action="store_true", help="leave each story's last sentence out")
     add(
         "--conceptnet",
@@ -34,7 +33,7 @@ def main(argv: cli.Arguments = None) -> None:
     add("--svg", type=cli.output_path, metavar="FILE", help="draw the first story's graph here")
     args = parser.parse_args(argv)
 
-    contexts = [context_of(story, args.drop_ending) for story in read_stories(args.input)]
+    contexts = [context_of(story, args.drop_ending) for story in read_input(args.input, args.split)]
     knowledge = None
     if args.conceptnet:
         knowledge = Knowledge.index(",".join(args.conceptnet))

@@ -13,7 +13,7 @@ from jaxtyping import Int
 
 from common import bundled
 from common.cache import cached_folder, fingerprint_files
-from common.data.download import download
+from common.data.download import download, is_whole_gzip
 from common.errors import UserError, require
 from shgn_jax.triples import Edge, read_edges
 
@@ -45,7 +45,7 @@ class Knowledge:
         def build(folder: Path) -> None:
             dumps = [folder / "conceptnet.csv.gz"] * (OFFICIAL in names)
             for dump in dumps:
-                download(URL, dump, _ADVICE)
+                download(URL, dump, is_whole_gzip, _ADVICE)
             write_index((edge for file in dumps + files for edge in read_edges(file)), folder)
             for dump in dumps:
                 dump.unlink()

@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from common import bundled, cli
 from common.cache import fingerprint_files
-from common.data.corpus import Corpus, Splits
+from common.data.corpus import Corpus, Splits, require_two_sentences
 from common.data.examples import Example
 from common.data.prepared import Prepared
 from common.data.roc import shgn_split
@@ -36,7 +36,7 @@ from shgn_jax.story_graph import GraphBuilder, GraphSettings
 log = logging.getLogger("storygen")
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 1
+_VERSION = 2
 
 # Beside the examples, a prepared folder with graphs holds a `GraphReader` and these.
 TABLE, TEXTS, GLOVE = "features.npy", "texts.json", "glove.npy"
@@ -49,7 +49,9 @@ def prepare(config: ConfigDict) -> Prepared:
     data, settings = config.data, GraphSettings(**config.graph)
     corpus = Corpus(data.path, shgn_split)
     splits = corpus.training_splits(data.train_limit, data.eval_limit)
+    require_two_sentences([*splits["train"], *splits["val"]])
     record = corpus.record(splits)
+    record["sha256"]["pretrained"] = find_backbone(config).fingerprint()
     record["context_sentences"] = sorted({len(story.sentences) - 1 for story in splits["train"]})
     codec = make_codec(config, TextForm(data.form))
     builder = None
@@ -66,8 +68,7 @@ def prepare(config: ConfigDict) -> Prepared:
             return _with_graphs(folder, splits, codec, builder, data)
         return {name: codec.encode(stories, None, NodeTexts()) for name, stories in splits.items()}
 
-    tools = [codec.tokenizer.to_json(), codec.max_tokens, codec.reads_text]
-    key = [_VERSION, data.form, config.graph.to_dict(), tools]
+    key = [_VERSION, data.form, config.graph.to_dict()]
     return Prepared.cached("shgn", splits, record, key, build)
 
 
@@ -118,6 +119,7 @@ def _with_graphs(
         vectors = read_glove(
             bundled.resolve(data.glove), {w for n in seen for w in words_of(texts[n])}
         )
+        require(vectors, f"{data.glove}: has none of the stories' words")
         np.save(folder / GLOVE, np.stack(list(vectors.values())))
         encoder = WordIndexer(list(vectors))
     else:

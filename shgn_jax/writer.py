@@ -11,7 +11,8 @@ from etils import epath
 
 from common.data.examples import Example
 from common.errors import require
-from common.inference.generation import DEFAULT_BATCH_SIZE, generate_tokens
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache

@@ -28,9 +28,11 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Tests neither read nor fill the user's cache."""
+    """Tests neither read nor fill the user's cache, and do not wait on a network."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STORYGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr("common.inference.assessment.BART", "@tiny-bart")
+        patch.setattr("common.data.download.PAUSES", (0, 0, 0))
         yield
 
 

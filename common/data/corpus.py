@@ -8,54 +8,77 @@ from typing import Any
 from common import bundled
 from common.cache import fingerprint
 from common.errors import require
+from common.text.files import STANDARD_INPUT
 from common.text.readers import read_stories
-from common.text.splits import read_split
+from common.text.splits import read_splits, warn_of_shared_stories
 from common.text.story import Story
 
-Download = Callable[[], Path]
+Locate = Callable[[Path | None], Path]
+"""Where a corpus' splits are, given the user's path. Without one, it downloads them."""
 Splits = dict[str, list[Story]]
+
+OWN_STORIES_ADVICE = "To use stories that you already have, pass --config.data.path=FOLDER_OR_FILE."
 
 
 @dataclass(frozen=True)
 class Corpus:
     path: str | None
-    download: Download
-    """Where the stories come from when there is no path."""
+    locate: Locate
     is_one_split: bool = False
     """Whether `path` is a file to take whole, and not to cut into splits."""
 
     @classmethod
-    def to_score(cls, given: str | None, trained_on: str | None, download: Download) -> "Corpus":
-        """A file that the model was not trained on is all held out."""
+    def to_score(cls, given: str | None, trained_on: dict[str, Any], locate: Locate) -> "Corpus":
+        """`trained_on` is a model's record. A file without its training stories is all held out."""
         if given is None:
-            return cls(trained_on, download)
-        path = bundled.resolve(given).resolve()
-        is_new = trained_on is None or path != bundled.resolve(trained_on).resolve()
-        return cls(given, download, is_new and path.is_file())
+            require(
+                trained_on["path"] != str(STANDARD_INPUT),
+                "this model was trained on standard input; name the stories to score with --data",
+            )
+            return cls(trained_on["path"], locate)
+        path = bundled.resolve(given)
+        if path.is_dir() or _absolute(given) == trained_on["path"] != str(STANDARD_INPUT):
+            return cls(given, locate)
+        train = read_splits(path, [], ["train"])["train"][: trained_on["stories"]["train"]]
+        return cls(given, locate, _hash(train) != trained_on["sha256"]["train"])
 
     def read(self, split: str, limit: int | None = None) -> list[Story]:
-        require(limit is None or limit > 0, f"a limit of {limit} leaves the {split} split empty")
-        require(self.path != "", "the path of the stories is empty")
-        path = self.download() if self.path is None else bundled.resolve(self.path)
-        stories = (read_stories(path) if self.is_one_split else read_split(path, split))[:limit]
-        for story in stories:
-            require(
-                len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more"
-            )
-        return stories
+        path = self._path()
+        stories = read_stories(path) if self.is_one_split else read_splits(path, [split])[split]
+        return _first(stories, limit, split)
 
     def training_splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
-        return {"train": self.read("train", train_limit), "val": self.read("val", eval_limit)}
+        limits = {"train": train_limit, "val": eval_limit}
+        splits = read_splits(self._path(), list(limits), optional=["test"])
+        warn_of_shared_stories(splits)
+        return {split: _first(splits[split], limit, split) for split, limit in limits.items()}
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
-        path = self.path
-        if path is not None and not bundled.is_bundled(path):
-            path = str(bundled.resolve(path).resolve())
+        is_named = self.path is None or bundled.is_bundled(self.path)
         return {
-            "path": path,
+            "path": self.path if is_named else _absolute(self.path or ""),
             "stories": {split: len(stories) for split, stories in splits.items()},
-            "sha256": {
-                split: fingerprint([(story.sentences, story.plan) for story in stories])
-                for split, stories in splits.items()
-            },
+            "sha256": {split: _hash(stories) for split, stories in splits.items()},
         }
+
+    def _path(self) -> Path:
+        require(self.path != "", "the path of the stories is empty")
+        return self.locate(None if self.path is None else bundled.resolve(self.path))
+
+
+def require_two_sentences(stories: Sequence[Story]) -> None:
+    for story in stories:
+        require(len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more")
+
+
+def _first(stories: list[Story], limit: int | None, split: str) -> list[Story]:
+    require(limit is None or limit > 0, f"a limit of {limit} leaves the {split} split empty")
+    return stories[:limit]
+
+
+def _absolute(path: str) -> str:
+    return path if Path(path) == STANDARD_INPUT else str(bundled.resolve(path).resolve())
+
+
+def _hash(stories: Sequence[Story]) -> str:
+    return fingerprint([(story.sentences, story.plan) for story in stories])

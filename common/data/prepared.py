@@ -82,7 +82,8 @@ class Prepared:
             casing = learn_casing(s for story in splits["train"] for s in story.sentences)
             (folder / "casing.json").write_text(json.dumps(casing))
 
-        return cls(cached_folder(kind, [record["sha256"], parser_version(), key], fill), record)
+        record = {**record, "parser": parser_version()}
+        return cls(cached_folder(kind, [record["sha256"], record["parser"], key], fill), record)
 
     @property
     def casing(self) -> dict[str, str]:

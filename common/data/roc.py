@@ -1,11 +1,12 @@
 """Downloads ROCStories, and cuts it as each paper does."""
 
+import functools
 import hashlib
 from pathlib import Path
 
 from common.cache import cached_folder
+from common.data.corpus import OWN_STORIES_ADVICE
 from common.data.download import download
-from common.errors import require
 from common.text.readers import read_stories
 
 COMMIT = "bc7e7be18ab1b4adce735eb88a17cf7840bd411f"
@@ -20,26 +21,26 @@ GIT_BLOBS = {
 }
 ETRICA_VAL, ETRICA_TEST = 4908, 4909
 
-_ADVICE = "To use stories that you already have, pass --config.data.path=FOLDER_OR_FILE."
-
 
 def git_blob_hash(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
-def shgn_split() -> Path:
+def shgn_split(path: Path | None = None) -> Path:
     """The files of Guan et al. (2019), as they are."""
+
+    def has_hash(expected: str, file: Path) -> bool:
+        return git_blob_hash(file.read_bytes()) == expected
 
     def fetch(folder: Path) -> None:
         for name, expected in GIT_BLOBS.items():
-            download(f"{URL}/{name}", folder / name, _ADVICE)
-            intact = git_blob_hash((folder / name).read_bytes()) == expected
-            require(intact, f"{URL}/{name} does not have the expected content. {_ADVICE}")
+            is_intact = functools.partial(has_hash, expected)
+            download(f"{URL}/{name}", folder / name, is_intact, OWN_STORIES_ADVICE)
 
-    return cached_folder("downloads", GIT_BLOBS, fetch)
+    return path or cached_folder("downloads", GIT_BLOBS, fetch)
 
 
-def etrica_split() -> Path:
+def etrica_split(path: Path | None = None) -> Path:
     """HINT's split, which EtriCA uses: the last stories of the corpus are val, then test."""
 
     def cut(folder: Path) -> None:
@@ -50,4 +51,4 @@ def etrica_split() -> Path:
         for split, part in splits.items():
             (folder / f"{split}.tsv").write_text("".join(part), encoding="utf-8")
 
-    return cached_folder("downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut)
+    return path or cached_folder("downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
@@ -13,7 +14,6 @@ from tqdm.auto import tqdm
 
 from common.data.batches import batches_of
 from common.data.examples import pack_tokens
-from common.errors import require
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
 from common.nn.sequences import Tokens
@@ -21,6 +21,8 @@ from common.text.tokenizer import Tokenizer
 from common.weights.bert import sentence_bert_config, sentence_bert_params
 from common.weights.checkpoint import Checkpoint
 from common.weights.export import Export, write_export
+
+log = logging.getLogger("storygen")
 
 _TOKENS_PER_BATCH = 1024
 # Few widths, as each is compiled. Longer texts go up by doubling.
@@ -59,12 +61,14 @@ class SentenceEncoder:
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         config = self.model.config
         ids = [np.array(self.tokenizer.enclose(self.tokenizer.encode(text))) for text in texts]
-        for text, tokens in zip(texts, ids, strict=True):
-            require(
-                len(tokens) <= config.encoder.max_positions,
-                f"the sentence {text[:50]!r}... takes {len(tokens)} tokens, "
-                f"but the sentence encoder reads {config.encoder.max_positions}",
+        limit = config.encoder.max_positions
+        if long := [index for index, tokens in enumerate(ids) if len(tokens) > limit]:
+            log.warning(
+                "The sentence encoder reads only the first %d tokens of %d texts, such as %r...",
+                *(limit, len(long), texts[long[0]][:50]),
             )
+        for index in long:
+            ids[index] = np.append(ids[index][: limit - 1], self.tokenizer.end)
         vectors = np.zeros((len(texts), config.encoder.width), np.float32)
         # Each batch is fetched once the next has started, so that the device never waits.
         in_pairs = itertools.pairwise(itertools.chain(self._started(ids), [None]))

@@ -1,1 +1,4 @@
-"""Running a trained model over many stories."""
+"""Running a trained model over many stories, and the commands that do."""
+
+DEFAULT_BATCH_SIZE = 256
+"""Stories on each device."""

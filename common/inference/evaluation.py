@@ -1,16 +1,22 @@
-"""What the two `evaluate` commands share."""
+"""What the two `evaluate` commands share. Scoring a file imports no JAX."""
 
 import argparse
 import json
+import logging
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from common.cli import make_parser, output_path, positive_int, write_lines
+from common.cli import add_host_flags, make_parser, output_path, positive_int
 from common.errors import require
-from common.hosts import add_host_flags, is_first_host, join_hosts
-from common.scoring.score import score_files
+from common.inference.assessment import Assessment
+from common.scoring.score_files import read_outputs
 from common.text.splits import SPLITS
+
+log = logging.getLogger("storygen")
+
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
@@ -20,6 +26,7 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     system.add_argument("--predictions", type=Path, metavar="FILE", help="any system's text")
     add = parser.add_argument
     add("--references", type=Path, metavar="FILE", help="a line for each line of --predictions")
+    add("--contexts", type=Path, metavar="FILE", help="the same, for repetition and relevance")
     add("--split", choices=SPLITS, default="test", help="for --model (default: test)")
     add("--limit", type=positive_int, metavar="N", help="for --model: the first N stories only")
     add(
@@ -28,23 +35,53 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
         help="for --model: another folder of splits, or a file to score whole",
     )
     add("--save-predictions", type=output_path, metavar="FILE", help="keep what --model wrote")
-    add("--output", type=output_path, metavar="FILE", help="write the scores here too, as JSON")
+    add(
+        "--output",
+        type=output_path,
+        metavar="FILE",
+        help="write the scores here too, and each story's beside them, for storygen-report",
+    )
+    add = parser.add_argument_group("more scores").add_argument
+    add("--glove", metavar="FILE", help="coherence and relevance, from these word vectors")
+    add(
+        "--sentence-encoder",
+        nargs="?",
+        const=_MINILM,
+        metavar="NAME",
+        help=f"the same, as *_encoder, from this model (default: {_MINILM})",
+    )
+    add("--baselines", action="store_true", help="also score trivial systems, such as copying")
+    add("--against", metavar="FILE", help="test the difference from this system's predictions")
     add_host_flags(parser)
     return parser
 
 
-def report(args: argparse.Namespace, evaluate_model: Callable[[], dict[str, Any]]) -> None:
+def run_evaluation(
+    paper: str, args: argparse.Namespace, evaluate_model: Callable[..., dict[str, Any]]
+) -> None:
+    """`evaluate_model` takes the options of an `Assessment`."""
+    given = vars(args)
+    options = {field.name: given[field.name] for field in fields(Assessment) if field.name in given}
+    own, other = ("predictions", "model") if args.predictions else ("model", "predictions")
+    strays = {
+        "predictions": ("limit", "data", "save_predictions"),
+        "model": ("references", "contexts", "events"),
+    }
+    for flag in strays[own]:
+        require(not given.get(flag), f"--{flag.replace('_', '-')} goes with --{other}")
     if args.predictions:
         require(args.references, "--predictions needs --references")
-        for flag in ("limit", "data", "save_predictions"):
-            require(not getattr(args, flag), f"--{flag.replace('_', '-')} goes with --model")
-        scores = score_files(args.predictions, args.references)
+        outputs = read_outputs(
+            args.predictions, args.references, args.contexts, given.get("events")
+        )
+        if not args.contexts:
+            log.info("Repetition, relevance and the copying baseline need --contexts")
+        assessment = Assessment(paper, **options)
+        scores, scored = assessment.record(outputs)
+        assessment.save(scores, scored)
+        print(json.dumps(scores, indent=1))
     else:
-        require(not args.references, "--references goes with --predictions; --model takes --data")
+        from common.hosts import join_hosts, write_results
+
         join_hosts(args)
-        scores = evaluate_model()
-    if is_first_host():
-        text = json.dumps(scores, indent=1)
-        print(text)
-        if args.output:
-            write_lines([text], args.output)
+        write_results([json.dumps(evaluate_model(**options), indent=1)])

@@ -1,15 +1,11 @@
 """The flags that `generate` and `evaluate` share, for both models."""
 
 import argparse
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from common.cli import make_parser, output_path, positive_int
+from common.cli import add_host_flags, add_input_flags, make_parser, output_path, positive_int
 from common.errors import UserError
-from common.hosts import add_host_flags
-from common.inference.generation import DEFAULT_BATCH_SIZE
-from common.nn.decoding import Decoding
+from common.inference import DEFAULT_BATCH_SIZE
 
 
 def generate_parser(description: str | None, context: str) -> argparse.ArgumentParser:
@@ -18,7 +14,7 @@ def generate_parser(description: str | None, context: str) -> argparse.ArgumentP
     add("--model", required=True, metavar="DIR", help="a run folder or an exported model")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--context", metavar="TEXT", help=context)
-    source.add_argument("--input", type=Path, metavar="FILE", help="stories; each gets one line")
+    add_input_flags(parser, source)
     add("--output", type=output_path, metavar="FILE", help="default: standard output")
     add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
     add_host_flags(parser)
@@ -48,7 +44,10 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
-    options = {field.name: getattr(args, field.name) for field in fields(Decoding)}
+    names = (
+        "do_sample top_p temperature num_beams length_penalty no_repeat_ngram_size max_new_tokens"
+    )
+    options = {name: getattr(args, name) for name in names.split()}
     if args.greedy:
         if args.do_sample or (args.num_beams or 1) > 1:
             raise UserError("--greedy goes with neither --do-sample nor --num-beams")

@@ -18,13 +18,13 @@ from common.errors import require, require_seed
 from common.nn.decoding import Decoding, SpecialTokens, decode
 from common.nn.params import Params
 from common.nn.seq2seq import Seq2Seq
+from common.runtime import memory_advice
 from common.sharding import AXIS, Placement, gather
 from common.training.task import Task
 
 log = logging.getLogger("storygen")
 
-DEFAULT_BATCH_SIZE = 256
-"""Stories on each device."""
+LOWER_BATCH_SIZE = "lower --batch-size"
 
 
 @functools.cache
@@ -42,7 +42,7 @@ def generation_step(
         apply = functools.partial(model.apply, {"params": params})
         length, limit = special.length(decoding), len(params["decoder"]["positions"])
         require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
-        cache = apply(inputs, decoding.num_beams, method="start")
+        cache: Any = apply(inputs, decoding.num_beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
         step: Any = functools.partial(apply, method="step")
         return decode(step, cache, keys, decoding, special, sentences)
@@ -65,6 +65,7 @@ def generation_batches(task: Task, split: Split, batch_size: int, devices: int) 
     return Batches(split, task, batches_of(order, grid.rows), grid)
 
 
+@memory_advice(LOWER_BATCH_SIZE)
 def generate_tokens(
     task: Task,
     params: Params,

@@ -1,30 +1,45 @@
 """BLEU and ROUGE, from 0 to 100."""
 
-import warnings
 from collections.abc import Sequence
-from statistics import fmean
+from types import SimpleNamespace
 
-from nltk.translate.bleu_score import corpus_bleu
+import numpy as np
+from nltk.translate.bleu_score import modified_precision
 from rouge_score.rouge_scorer import RougeScorer
-from rouge_score.tokenizers import DefaultTokenizer
+from rouge_score.scoring import fmeasure
+from rouge_score.tokenize import tokenize
 
-from common.text.forms import split_punctuation
+from common.scoring.output import Output, stem
+from common.scoring.tallies import Tallies, averaged
 
-_ROUGES = ("rouge1", "rouge2", "rougeL")
+Texts = Sequence[Sequence[str]]
+"""Each text's tokens."""
 
-
-def bleu(predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-    """Corpus BLEU-1 to 4 over lower-cased words with punctuation split off, unsmoothed."""
-    hypotheses = [split_punctuation(text.lower()).split() for text in predictions]
-    targets = [[split_punctuation(text.lower()).split()] for text in references]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # NLTK suggests smoothing whenever a score is zero.
-        scores = corpus_bleu(targets, hypotheses, [(1 / n,) * n for n in range(1, 5)])
-    return {f"bleu{n}": round(100.0 * score, 10) for n, score in enumerate(scores, 1)}
+_ROUGES = "rouge1", "rouge2", "rougeL"
+_ORDERS = range(1, 5)
 
 
-def rouge(predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-    """The mean over stories of stemmed F1."""
-    scorer = RougeScorer(_ROUGES, tokenizer=DefaultTokenizer(use_stemmer=True))
-    scores = [scorer.score(*pair) for pair in zip(references, predictions, strict=True)]
-    return {name: 100 * fmean(score[name].fmeasure for score in scores) for name in _ROUGES}
+def bleu(predictions: Texts, references: Texts, suffix: str = "") -> Tallies:
+    """NLTK's unsmoothed corpus BLEU-1 to 4."""
+
+    def counts(prediction: Sequence[str], reference: Sequence[str]) -> list[int]:
+        shares = [modified_precision([reference], prediction, n) for n in _ORDERS]
+        grams = [count for share in shares for count in (share.numerator, share.denominator)]
+        return [len(prediction), len(reference), *grams]
+
+    rows = np.array(list(map(counts, predictions, references)), float)
+    return {f"bleu{n}{suffix}": rows[:, : 2 + 2 * n] for n in _ORDERS}
+
+
+def rouge(outputs: Sequence[Output], inflating_weight: float | None = None) -> Tallies:
+    """Stemmed F1. With a weight, also the ROUGE-L that py-rouge lets its ROUGE-W weight into."""
+    stemmer = SimpleNamespace(stem=stem)  # The scorer's own, but remembering its answers.
+    scorer = RougeScorer(
+        _ROUGES, tokenizer=SimpleNamespace(tokenize=lambda x: tokenize(x, stemmer))
+    )
+    scores = [scorer.score(output.reference, output.prediction) for output in outputs]
+    tallies = {name: averaged(100 * score[name].fmeasure for score in scores) for name in _ROUGES}
+    if inflating_weight:
+        raised = np.array([score["rougeL"][:2] for score in scores]) ** (1 / inflating_weight)
+        tallies["rougeL_published"] = averaged(100 * fmeasure(*pair) for pair in raised)
+    return tallies

@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nltk.tokenize import TreebankWordTokenizer
-
 from common.errors import require_choice
 from common.text.names import MASK, mask_names, unmask_names
 from common.text.sentences import TITLES, split_sentences
 
 FORMS = ("masked", "lower", "natural")
 
-_STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
+STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
 _WORD = re.compile(r"(?<![\w'\[])[^\W\d_]+")
 _JOINS = (
     (r"``|''", '"'),
@@ -30,12 +28,14 @@ _JOINS = (
 
 def split_punctuation(text: str) -> str:
     """Sets `. , ! ?` and double quotes apart, except inside a word or number."""
-    text = text.translate(_STRAIGHT_QUOTES).replace('"', ' " ')
-    return " ".join(re.sub(r"[.,!?]+(?=['\s)]|$)", r" \g<0> ", text).split())
+    text = text.translate(STRAIGHT_QUOTES).replace('"', ' " ')
+    return " ".join(re.sub(r"(?<![.,!?])[.,!?]++(?=['\s)]|$)", r" \g<0> ", text).split())
 
 
 def split_treebank(text: str) -> str:
     """Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
+    from nltk.tokenize import TreebankWordTokenizer  # Here, as importing NLTK takes seconds.
+
     tokens = " ".join(TreebankWordTokenizer().tokenize(split_punctuation(text)))
     return re.sub(r"\[ ([A-Z]+) \]", r"[\1]", tokens)
 

@@ -9,8 +9,11 @@ from jaxtyping import Float
 from common.errors import UserError, require
 
 
-def read_glove(path: Path, wanted: Container[str]) -> dict[str, Float[np.ndarray, " width"]]:
-    """The vectors of the `wanted` words. The rest of the file is checked but not kept."""
+def read_glove(path: Path, wanted: Container[str] | None) -> dict[str, Float[np.ndarray, " width"]]:
+    """The vectors of the `wanted` words. The rest of the file is checked but not kept.
+
+    With None, only the first word is read, as a check of the format.
+    """
     require(path.is_file(), f"{path}: no such file")
     vectors, width = {}, 0
     with path.open("rb") as file:
@@ -24,11 +27,13 @@ def read_glove(path: Path, wanted: Container[str]) -> dict[str, Float[np.ndarray
                 word, *values = line.rsplit(" ", width)
                 if width < 2 or len(values) < width:
                     raise ValueError(f"found {len(values)} numbers")
-                if word in wanted:
+                if wanted is None or word in wanted:
                     vectors[word] = np.array(values, np.float32)
+                if wanted is None:
+                    break
             except ValueError as error:
                 raise UserError(
                     f"{path}:{number}: expected a word and its vector: {error}"
                 ) from None
-    require(vectors, f"{path}: has none of the stories' words")
+    require(width, f"{path}: holds no vectors")
     return vectors

@@ -1,4 +1,4 @@
-"""Replaces first names with the masks of the EtriCA paper, using the 1990 US census lists."""
+"""Replaces first names with the masks of the EtriCA paper, using the 1990 US census' lists."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ _NOT_NAMES = frozenset(
     Season Hang Hung Star Miss Tiny Sang Sung Major Marry Numbers Carry Loan Ok King Queen
     Prince Princess Golden Fairy Manual Marine Royal Merry Junior Santa Easter Valentine
     Sunday America Asia China India Kenya Florida Maryland Nevada German Irish Paris Moon
-    Bell""".split()
+    Bell January September Tuesday""".split()
 )
 # Names that are also ordinary words, where a capital letter alone proves nothing.
 _ALSO_WORDS = frozenset(["Will", "May", "April", "June", "August", "Summer", "Autumn"])
@@ -27,7 +27,13 @@ _BEFORE_DATE = re.compile(
     r"\b(?:in|of|last|next|this|until|since|every|the|mid|late|early) $", re.I
 )
 _AFTER_AUXILIARY = re.compile(r" (?:I|you|he|she|it|we|they|the|\d+\w*)\b")
-_BEFORE_PLACE = re.compile(r"\b(?:San|Santa|Los|Las|New|North|South|West|St\.?|in) $")
+_PLACES = frozenset(
+    """Virginia Georgia Carolina Dakota Montana Austin Dallas Denver Houston Orlando Charlotte
+    Cleveland Savannah Sydney Israel Florence Venice""".split()
+)
+_BEFORE_PLACE = re.compile(r"\b(?:San|Santa|Los|Las|New|North|South|West|St\.?|Fort|Lake) $")
+_PREPOSITION = re.compile(r"\b(?:in|from|near|(?:moved?|moving|trip|flew|drove) to) $", re.I)
+_LOOKING_BACK = 12  # Characters.
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b(?!['’]t\b| n't)")
 
@@ -39,7 +45,8 @@ def _mask_of() -> dict[str, str]:
         return {row.split()[0].title(): float(row.split()[1]) for row in rows}
 
     male, female = shares("male"), shares("female")
-    masks = {}
+    lines = Path(__file__).with_name("more_names.txt").read_text().splitlines()
+    masks = {name: x.split()[0] for x in lines if x.startswith(MASKS) for name in x.split()[1:]}
     for name in (male.keys() | female.keys()) - _NOT_NAMES:
         men, women = male.get(name, 0.0), female.get(name, 0.0)
         if min(men, women) >= _NEUTRAL_SHARE * (men + women):
@@ -51,11 +58,17 @@ def _mask_of() -> dict[str, str]:
 
 def _mask(match: re.Match[str]) -> str | None:
     word, text = match[0], match.string
-    if word in _ALSO_WORDS and (
-        _BEFORE_DATE.search(text[: match.start()]) or _AFTER_AUXILIARY.match(text, match.end())
-    ):
+
+    def follows(pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(text, max(match.start() - _LOOKING_BACK, 0), match.start()))
+
+    if word not in _mask_of() or follows(_BEFORE_PLACE):
         return None
-    return _mask_of().get(word)
+    if word in _PLACES and follows(_PREPOSITION):
+        return None
+    if word in _ALSO_WORDS and (follows(_BEFORE_DATE) or _AFTER_AUXILIARY.match(text, match.end())):
+        return None
+    return _mask_of()[word]
 
 
 def mask_names(text: str) -> str:
@@ -68,8 +81,7 @@ def unmask_names(text: str, sources: Iterable[str]) -> str:
     bearers: dict[str | None, set[str]] = {}
     for source in sources:
         for match in _CAPITALISED.finditer(source):
-            if not _BEFORE_PLACE.search(source[: match.start()]):
-                bearers.setdefault(_mask(match), set()).add(match[0])
+            bearers.setdefault(_mask(match), set()).add(match[0])
     for mask in MASKS:
         if len(bearers.get(mask, ())) == 1:
             text = text.replace(mask, bearers[mask].pop())

@@ -40,7 +40,9 @@ def _pipeline() -> Language:
 
 
 def parser_version() -> str:
-    return f"spacy {importlib.metadata.version('spacy')}, {PIPELINE} {_pipeline().meta['version']}"
+    """Of all that cuts text up before the tokenizer does."""
+    libraries = [f"{name} {importlib.metadata.version(name)}" for name in ("nltk", "spacy")]
+    return ", ".join([*libraries, f"{PIPELINE} {_pipeline().meta['version']}"])
 
 
 def parse(sentences: Sequence[str], tagged: bool = True) -> Iterator[Doc]:

@@ -1,140 +1,84 @@
-"""Reads stories from a file. Its name and header decide the layout."""
+"""Reads the stories of a file, or of standard input. Its name and content decide the layout."""
 
-import csv
-import json
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from common.errors import UserError, require
-from common.text.files import read_lines
-from common.text.sentences import split_sentences
+from common.text import limits
+from common.text.files import lines_of, name_of, read_text
+from common.text.layouts import pairs, tables
+from common.text.layouts.json_values import looks_like_json, read_json
+from common.text.layouts.prose import read_prose
+from common.text.sentences import ends_sentence, split_sentences
 from common.text.story import Story
 
 log = logging.getLogger("storygen")
 
-# The suffix of a file of beginnings, and that of the file that continues them line by line.
-PAIRS = {".post": ".response", ".source": ".target"}
-SUFFIXES = (".tsv", ".csv", ".jsonl", ".txt", *PAIRS)
+JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
+TABLE_SUFFIXES = ".csv", ".tsv"
 
-_HEADER = re.compile(r'(^|[,;\t])"?(input)?sentence[ _]?1"?([,;\t]|$)', re.IGNORECASE)
+_UNKNOWN_HEADER = re.compile(r'"?\w+"?([,;]"?\w+"?)+\n')
+_SURVEYED_STORIES = 100
 
 
 def read_stories(path: Path) -> list[Story]:
-    suffix = path.suffix.lower()
-    require(suffix != ".json", f"{path}: write JSON as a .jsonl file, with one story a line")
-    lines = read_lines(path)
-    if path.suffix in PAIRS and partner(path).exists():
-        stories = list(_read_pair(path, lines))
-    elif suffix == ".jsonl":
-        stories = [_from_json(line, origin) for origin, line in _filled(path, lines)]
-    elif suffix == ".csv" or (lines and _HEADER.search(lines[0])):
-        stories = list(_read_table(path, lines))
-    else:
-        stories = [Story(_sentences(line, origin), origin) for origin, line in _filled(path, lines)]
-    require(stories, f"{path}: holds no stories")
+    stories = _read(path)
+    require(stories, f"{name_of(path)}: holds no stories")
+    for story in stories:
+        if len(story.sentences) > limits.SENTENCES:
+            raise UserError(f"{story.origin}: the story has over {limits.SENTENCES:,} sentences")
+    _warn_of_surprises(stories)
     return stories
 
 
-def partner(path: Path) -> Path:
-    return path.with_suffix(PAIRS[path.suffix])
+def suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _filled(path: Path, lines: list[str]) -> list[tuple[str, str]]:
-    filled = [(f"{path}:{number}", line) for number, line in enumerate(lines, 1) if line.strip()]
-    if len(filled) < len(lines):
-        log.warning("%s: skipped %d empty lines", path, len(lines) - len(filled))
-    return filled
+def _warn_of_surprises(stories: Sequence[Story]) -> None:
+    """What a layout allows, but that more often means that it was mistaken for another."""
+    first = stories[:_SURVEYED_STORIES]
+    for what, found in {
+        "several sentences are read as one": [
+            x for x in first if any(len(split_sentences(own)) > 1 for own in x.sentences)
+        ],
+        "what may be a title is read as the first sentence": [
+            x for x in first if ends_sentence(x.sentences[-1]) and not ends_sentence(x.sentences[0])
+        ],
+    }.items():
+        if 2 * len(found) > len(first):
+            log.warning("%s: here and in most stories, %s", found[0].origin, what)
+    if uneven := [x for x in stories if x.plan and len(x.sentences) - 1 not in (0, len(x.plan))]:
+        message = "%s: the events are not one for each later sentence (%d such stories)"
+        log.warning(message, uneven[0].origin, len(uneven))
 
 
-def _cells(cells: Sequence[str], origin: str) -> tuple[str, ...]:
-    sentences = tuple(" ".join(cell.split()) for cell in cells)
-    require(sentences, f"{origin}: the story is empty")
-    if "" in sentences:
-        raise UserError(f"{origin}: sentence {sentences.index('') + 1} is empty")
-    return sentences
-
-
-def _sentences(line: str, origin: str) -> tuple[str, ...]:
-    line = line.rstrip()
-    return _cells(line.split("\t") if "\t" in line else split_sentences(line), origin)
-
-
-def _read_pair(path: Path, beginnings: list[str]) -> Iterator[Story]:
-    rests = read_lines(partner(path))
-    require(
-        len(beginnings) == len(rests),
-        f"{path} has {len(beginnings)} lines but {partner(path)} has {len(rests)}",
+def _read(path: Path) -> list[Story]:
+    role, suffix, name = (
+        pairs.role_of(path) if path.exists() else None,
+        suffix_of(path),
+        name_of(path),
     )
-    for number, (beginning, rest) in enumerate(zip(beginnings, rests, strict=True), 1):
-        origin, rest_origin = f"{path}:{number}", f"{partner(path)}:{number}"
-        if path.suffix == ".post":
-            sentences = _sentences(beginning, origin) + _cells([rest], rest_origin)
-        else:
-            sentences = _cells([beginning], origin) + _sentences(rest, rest_origin)
-        yield Story(sentences, origin, ending_marked=path.suffix == ".post")
+    require(role != "events", f"{path}: holds only events; name the file of first sentences")
+    if role in ("post", "source"):
+        return pairs.read_pair(path)
+    if role in ("wp_source", "wp_target"):
+        return pairs.read_writing_prompts(path)
 
-
-def _read_table(path: Path, lines: list[str]) -> Iterator[Story]:
-    """The official ROCStories and Story Cloze tables."""
-    rows = _rows(path, lines)
-    header_origin, names = next(rows, (f"{path}:1", []))
-    header = [re.sub(r"[\s_]", "", name).lower().removeprefix("input") for name in names]
-    numbered = [name for name in header if re.fullmatch(r"sentence\d+", name)]
-    columns = [f"sentence{number}" for number in range(1, len(numbered) + 1)]
+    text = read_text(path)
+    if suffix in JSON_SUFFIXES or looks_like_json(text):
+        return read_json(text, name)
+    lines = lines_of(text, name)
+    if header := tables.find_header(lines, suffix in TABLE_SUFFIXES):
+        return tables.read_table(name, lines, *header)
+    if 2 * sum("\t" in line.strip() for line in lines) > sum(bool(x.strip()) for x in lines) or (
+        suffix == ".tsv" and "\t" in text
+    ):
+        return tables.read_tab_separated(name, lines)
     require(
-        numbered and set(numbered) == set(columns),
-        f"{header_origin}: expected a header with the columns sentence1, sentence2, ...",
+        not (_UNKNOWN_HEADER.match(text) or (suffix == ".csv" and text.strip())),
+        f"{name}:1: expected a header with the columns sentence1, sentence2, ..., or text",
     )
-    for origin, row in rows:
-        require(len(row) == len(header), f"{origin}: {len(row)} cells under {len(header)} columns")
-        cells = dict(zip(header, row, strict=True))
-        sentences = [cells[name] for name in columns]
-        if any(name.startswith("randomfifthsentence") for name in header):
-            yield _cloze_story(sentences, cells, origin)
-        else:
-            yield Story(_cells(sentences, origin), origin)
-
-
-def _rows(path: Path, lines: list[str]) -> Iterator[tuple[str, list[str]]]:
-    delimiter = max(",\t;", key="".join(lines[:1]).count)
-    reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, strict=True)
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row):
-                yield f"{path}:{reader.line_num}", row
-    except csv.Error as error:
-        raise UserError(f"{path}:{reader.line_num}: not valid CSV: {error}") from None
-
-
-def _cloze_story(context: list[str], cells: dict[str, str], origin: str) -> Story:
-    answer = cells.get("answerrightending", "").strip()
-    require(answer in ("1", "2"), f"{origin}: AnswerRightEnding is {answer!r}, not 1 or 2")
-    endings = [cells.get(f"randomfifthsentencequiz{n}", "") for n in (answer, 3 - int(answer))]
-    *sentences, wrong = _cells(context + endings, origin)
-    return Story(tuple(sentences), origin, ending_marked=True, wrong_ending=wrong)
-
-
-def _from_json(line: str, origin: str) -> Story:
-    try:
-        record = json.loads(line)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise UserError(f"{origin}: not valid JSON: {error}") from None
-    require(isinstance(record, dict), f"{origin}: expected a JSON object")
-    for key in ("sentences", "events"):
-        value = record.get(key, [])
-        is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        require(is_texts, f'{origin}: "{key}" must be a list of strings')
-    if "sentences" in record:
-        sentences = _cells(record["sentences"], origin)
-    else:
-        text = record.get("text", record.get("context"))
-        require(isinstance(text, str), f'{origin}: expected "sentences", "text" or "context"')
-        is_opening = "text" not in record and "events" in record
-        sentences = _cells([text], origin) if is_opening else _sentences(text, origin)
-    if "events" not in record:
-        return Story(sentences, origin)
-    plan = tuple(record["events"])
-    covers_first_sentence = len(plan) == len(sentences) > 1
-    return Story(sentences, origin, plan[1:] if covers_first_sentence else plan)
+    return read_prose(name, lines)

@@ -35,6 +35,10 @@ def split_sentences(text: str) -> list[str]:
     return [*sentences, " ".join(words[start:])] if words else []
 
 
+def ends_sentence(text: str) -> bool:
+    return text.rstrip(" \t\"'`”’)*").endswith((".", "!", "?", "…"))
+
+
 def _is_abbreviation(word: str) -> bool:
     stem = word.lstrip("\"'(“").removesuffix(".")
     is_initial = len(stem) == 1 and stem.isupper() and stem != "I"

@@ -8,6 +8,7 @@ import tokenizers
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
 from common.errors import UserError
+from common.text.files import CONTROL
 
 # WordPiece splits every punctuation mark off and forgets where the spaces were.
 _WORDPIECE_JOINS = (
@@ -71,7 +72,8 @@ class Tokenizer:
         """One line of text, without special tokens."""
         known = [int(token) for token in ids]
         if not self._wordpiece:
-            return " ".join(self._backend.decode(known).split())
+            # Bytes can spell control characters, which would make a file of stories binary.
+            return CONTROL.sub("\ufffd", " ".join(self._backend.decode(known).split()))
         pieces = filter(None, map(self._backend.id_to_token, known))
         text = " ".join(p for p in pieces if not re.fullmatch(r"\[\w+\]", p)).replace(" ##", "")
         for pattern, replacement in _WORDPIECE_JOINS:

@@ -1,52 +1,151 @@
-"""A stage's checkpoints: the latest, and the one with the lowest validation loss."""
+"""A stage's checkpoints: the latest two, and the one with the lowest validation loss."""
 
+import contextlib
+import errno
+import json
+import logging
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
+import jax
+import jax.numpy as jnp
 from etils import epath
 from orbax.checkpoint import v1 as ocp
 
+from common.errors import UserError, require
+from common.hosts import is_first_host, largest_on_any_host, wait_for_hosts
 from common.nn.params import Params
-from common.training.step import State
+from common.runtime import is_out_of_memory
+from common.training.step import NOT_FINITE_ADVICE, State
+
+log = logging.getLogger("storygen")
+
+_DAMAGE_ERRNOS = None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR
+_UNREACHED = re.compile("UNAVAILABLE|PERMISSION_DENIED|UNAUTHENTICATED|DEADLINE_EXC|RESOURCE_EXH")
 
 
 def _val_loss(metrics: Any) -> float:
-    return metrics["val_loss"]
+    """A checkpoint that a signal asked for was not validated, and is never the best."""
+    return math.inf if metrics["val_loss"] is None else metrics["val_loss"]
 
 
 class Checkpoints:
     def __init__(self, folder: epath.Path) -> None:
-        policies: Any = ocp.training.preservation_policies
-        keep = [policies.LatestN(1), policies.BestN(get_metric_fn=_val_loss, reverse=True, n=1)]
-        self._checkpointer = ocp.training.Checkpointer(
-            folder,
-            preservation_policy=policies.AnyPreservationPolicy(keep),
-            cleanup_tmp_directories=True,
-        )
+        self._folder = folder
+        # Orbax cannot open a folder in which one checkpoint's metadata is damaged.
+        paths, damaged = sorted(x for x in folder.glob("*") if x.name.isdecimal()), {}
+        for path in paths:
+            with _damage() as causes:
+                json.loads((path / "_CHECKPOINT_METADATA").read_text())
+                _val_loss(json.loads((path / "metrics" / "metrics").read_text()))
+            if causes:
+                damaged[path] = causes[0]
+        self._set_aside(damaged, len(paths))
+        self._open()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._checkpointer.wait()
+        self.wait()
         self._checkpointer.close()
 
-    @property
-    def latest_step(self) -> int | None:
-        latest = self._checkpointer.latest
-        return None if latest is None else latest.step
+    def wait(self) -> None:
+        self._checkpointer.wait()
 
-    def save(self, step: int, state: State, val_loss: float) -> None:
+    def save(self, step: int, state: State, val_loss: float | None) -> None:
         """Returns once the state is copied; the files are written in the background."""
+        checksums, finite = jax.device_get(_inspect(state))
+        require(finite, f"the weights are not finite at step {step}; {NOT_FINITE_ADVICE}")
+        metrics = {"val_loss": val_loss, "checksums": jax.tree.map(int, checksums)}
         # Without `force`, Orbax skips a save while the one before is still being written.
         # It also adds the metrics to the dictionary that it is given, hence the copy.
         self._checkpointer.save_checkpointables_async(
-            step, dict(state), force=True, metrics={"val_loss": val_loss}
+            step, dict(state), force=True, metrics=metrics
         )
 
-    def latest(self, abstract: State) -> State:
-        return self._checkpointer.load_checkpointables(self.latest_step, abstract)
+    def check(self) -> None:
+        """Raises whatever went wrong in the background, and does not wait."""
+        if jax.process_count() == 1 and not self._checkpointer.is_saving_in_progress():
+            self.wait()
+
+    def latest(self, abstract: State) -> tuple[int, State] | None:
+        return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
 
     def best_params(self, abstract: Params) -> Params:
-        self._checkpointer.wait()
-        best = min(self._checkpointer.checkpoints, key=lambda saved: _val_loss(saved.metrics))
-        return self._checkpointer.load_checkpointables(best.step, {"params": abstract})["params"]
+        self.wait()
+        ranked = sorted(self._checkpointer.checkpoints, key=lambda saved: _val_loss(saved.metrics))
+        if found := self._first_sound(ranked, {"params": abstract}):
+            return found[1]["params"]
+        raise UserError(f"{self._folder}: has no sound checkpoint left; run again to train anew")
+
+    def _first_sound(self, candidates: Sequence[Any], abstract: State) -> tuple[int, State] | None:
+        damaged, found = {}, None
+        for saved in candidates:
+            with _damage() as causes:
+                state = self._checkpointer.load_checkpointables(saved.step, dict(abstract))
+                for part, checksum in jax.device_get(_inspect(state)[0]).items():
+                    require(checksum == saved.metrics["checksums"][part], f"wrong sum of {part}")
+            if not causes:
+                found = saved.step, state
+                break
+            damaged[saved.path] = causes[0]
+        if damaged:
+            self._checkpointer.close()
+            self._set_aside(damaged, len(candidates))
+            self._open()
+        return found
+
+    def _set_aside(self, damaged: dict[Any, str], among: int) -> None:
+        """Moves and does not delete, in case the fault was the disk's."""
+        if len(damaged) == among > 1:
+            raise UserError(
+                f"{self._folder}: no checkpoint can be read ({next(iter(damaged.values()))}); "
+                "to train this stage anew, remove the folder"
+            )
+        for path, cause in damaged.items() if is_first_host() else ():
+            name = f"{self._folder.name}-{path.name}-{time.time():.0f}"
+            aside = self._folder.parent / "damaged" / name
+            aside.parent.mkdir(exist_ok=True)
+            path.rename(aside)
+            log.warning("%s is damaged (%s); moved to %s, and falling back", path, cause, aside)
+        wait_for_hosts()
+
+    def _open(self) -> None:
+        policies: Any = ocp.training.preservation_policies
+        keep = [policies.LatestN(2), policies.BestN(get_metric_fn=_val_loss, reverse=True, n=1)]
+        self._checkpointer = ocp.training.Checkpointer(
+            self._folder,
+            preservation_policy=policies.AnyPreservationPolicy(keep),
+            cleanup_tmp_directories=True,
+        )
+
+
+@contextlib.contextmanager
+def _damage() -> Iterator[list[str]]:
+    """Catches what is wrong with the files, on any host, but not a failure to reach them."""
+    causes: list[str] = []
+    try:
+        yield causes
+    except Exception as error:  # Orbax and TensorStore raise nearly anything.
+        is_unreached = isinstance(error, OSError) and error.errno not in _DAMAGE_ERRNOS
+        if is_unreached or is_out_of_memory(error) or _UNREACHED.search(str(error)):
+            raise
+        causes.append(str(error).partition("\n")[0][:200])
+    if largest_on_any_host(len(causes)) and not causes:
+        causes.append("another host could not read it")
+
+
+@jax.jit
+def _inspect(state: State) -> tuple[dict[str, jax.Array], jax.Array]:
+    """A checksum of each part, the same on any devices, and whether every number is finite."""
+
+    def checksum(tree: Any) -> jax.Array:
+        words = (jax.lax.bitcast_convert_type(x, jnp.uint32) for x in jax.tree.leaves(tree))
+        return jnp.stack([x.sum(dtype=jnp.uint32) for x in words]).sum(dtype=jnp.uint32)
+
+    finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(state)]).all()
+    return {part: checksum(tree) for part, tree in state.items()}, finite

@@ -1,6 +1,8 @@
 """What a stage reports: `metrics.jsonl`, TensorBoard events and a progress bar, on one host."""
 
+import contextlib
 import json
+import logging
 import math
 import time
 from collections import Counter
@@ -9,13 +11,15 @@ from typing import Any, Self
 
 import jax
 from etils import epath
-from tensorboardX import SummaryWriter
 from tqdm.auto import tqdm
 
 from common.data.batches import Loaded
 from common.errors import require
 from common.hosts import is_first_host
-from common.training.step import Metrics
+from common.training.board import Board
+from common.training.step import NOT_FINITE_ADVICE, Metrics
+
+log = logging.getLogger("storygen")
 
 
 class Journal:
@@ -29,7 +33,7 @@ class Journal:
         self._board, self._bar = None, tqdm(disable=True)
         if is_first_host():
             self._forget_after(done)
-            self._board = SummaryWriter(str(folder / "tensorboard"), purge_step=done + 1)
+            self._board = Board(folder / "tensorboard", done + 1)
             self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
         self._pending: tuple[int, Metrics, Loaded] | None = None
         self._work: Counter[str] = Counter()
@@ -55,7 +59,7 @@ class Journal:
         metrics = {name: float(value) for name, value in jax.device_get(on_device).items()}
         require(
             all(map(math.isfinite, metrics.values())),
-            f"the loss or gradient is not finite at step {step}; lower train.learning_rate",
+            f"the loss or gradient is not finite at step {step}; {NOT_FINITE_ADVICE}",
         )
         now = time.perf_counter()
         self._seconds, self._clock = self._seconds + now - self._clock, now
@@ -69,7 +73,8 @@ class Journal:
         self._bar.set_postfix_str(
             f"loss {metrics['loss']:.3f}, {rates['tokens_per_second']:,.0f} tokens/s", refresh=False
         )
-        self._bar.update()
+        with contextlib.suppress(BrokenPipeError):  # Ctrl-C also ends a `tee`; the save must go on.
+            self._bar.update()
         if step % self._log_every == 0 or step == self._last_step:
             self._write(step, {**metrics, **rates, "devices": jax.device_count()})
             self._work, self._seconds = Counter(), 0.0
@@ -77,7 +82,7 @@ class Journal:
     def record_validation(self, step: int, metrics: Mapping[str, float]) -> None:
         require(
             math.isfinite(metrics["loss"]),
-            f"the validation loss is not finite at step {step}; lower train.learning_rate",
+            f"the validation loss is not finite at step {step}; {NOT_FINITE_ADVICE}",
         )
         self._write(step, {f"val_{name}": value for name, value in metrics.items()})
         self._bar.set_description_str(f"{self._stage} (val_loss {metrics['loss']:.3f})")
@@ -92,13 +97,17 @@ class Journal:
         else:
             with self._file.open("a") as file:
                 file.write(line)
-        for name, value in values.items():
-            self._board.add_scalar(name, value, step)
+        self._board.add(step, values)
 
     def _forget_after(self, done: int) -> None:
         """Steps after the checkpoint are about to run again. A cut-off line goes too."""
         if self._file.exists():
-            lines = self._file.read_text().split("\n")[:-1]
+            lines, kept = self._file.read_bytes().split(b"\n")[:-1], []
+            for number, line in enumerate(lines, 1):
+                try:
+                    kept += [line + b"\n"] * (json.loads(line)["step"] <= done)
+                except (ValueError, LookupError, TypeError):
+                    log.warning("%s:%d: is damaged, and dropped", self._file, number)
             draft = self._file.with_suffix(".unfinished")
-            draft.write_text("".join(f"{x}\n" for x in lines if json.loads(x)["step"] <= done))
+            draft.write_bytes(b"".join(kept))
             draft.replace(self._file)

@@ -1,8 +1,11 @@
 """The folder of a run, and the check that a command belongs to it."""
 
+import contextlib
 import json
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from etils import epath
@@ -10,21 +13,36 @@ from ml_collections import ConfigDict
 
 from common.config import flatten
 from common.errors import UserError, require
-from common.hosts import is_first_host, require_same_on_all_hosts, wait_for_hosts
+from common.hosts import (
+    is_first_host,
+    largest_on_any_host,
+    require_same_on_all_hosts,
+    wait_for_hosts,
+)
+from common.locks import locked
 from common.weights.export import is_exported
+
+log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 
 # These change neither the model nor what it learns. The data is compared by hash, not by path.
 _MAY_CHANGE = (
-    *("data.path", "data.conceptnet", "data.glove", "prepared.path", "parallel."),
+    *(
+        "data.path",
+        "data.conceptnet",
+        "data.glove",
+        "prepared.path",
+        "prepared.parser",
+        "parallel.",
+    ),
     *("train.log_every", "train.checkpoint_every", "train.accumulation", "train.shapes"),
 )
 
 
 class RunFolder:
     def __init__(self, workdir: str | os.PathLike[str]) -> None:
-        remote = "://" in os.fspath(workdir)
+        self._is_remote = remote = "://" in os.fspath(workdir)
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
         self.model = self.path / "model"
@@ -36,7 +54,30 @@ class RunFolder:
     def checkpoints(self, stage: str) -> epath.Path:
         return self.path / "checkpoints" / stage
 
-    def claim(self, config: ConfigDict, data: dict[str, Any]) -> None:
+    @contextlib.contextmanager
+    def claimed(self, config: ConfigDict, data: dict[str, Any]) -> Iterator[None]:
+        """Keeps other runs out. The first host holds the lock for all of this run's hosts."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as stack:
+            held: bool | None = True
+            if is_first_host() and not self.finished:
+                lock = locked(Path(self.path) / ".lock", wait=False)
+                held = None if self._is_remote else stack.enter_context(lock)
+            if held is None:
+                log.warning("%s cannot be locked here: start no second run in it", self.path)
+            require(
+                not largest_on_any_host(held is False),
+                f"{self.path} is in use by another run; stop that one, or choose another --workdir",
+            )
+            self._record(config, data)
+            yield
+
+    def export(self, save: Callable[[epath.Path], None]) -> None:
+        if is_first_host():
+            save(self.model)
+        wait_for_hosts()
+
+    def _record(self, config: ConfigDict, data: dict[str, Any]) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
         record = {"format_version": FORMAT_VERSION, **config.to_dict(), "prepared": data}
         shared = [_lasting(record), config.train.to_dict(), config.parallel.mode]
@@ -44,15 +85,22 @@ class RunFolder:
         file = self.path / "config.json"
         # A run that never reached a checkpoint has nothing to lose.
         started = self.finished or any(self.path.glob("checkpoints/*/*"))
+        require(
+            file.exists() or not started,
+            f"{self.path} holds a run whose config.json is missing; choose another --workdir",
+        )
         if file.exists():
-            differences = _differences(self._earlier(file), json.loads(json.dumps(record)))
+            earlier = self._earlier(file)
+            parsers = flatten(earlier).get("prepared.parser"), data.get("parser")
+            if started and parsers[0] != parsers[1]:
+                log.warning("This run began with %s and now has %s; parses may differ", *parsers)
+            differences = _differences(earlier, json.loads(json.dumps(record)))
             require(
                 not (started and differences),
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
                 "Choose another --workdir.",
             )
-        self.path.mkdir(parents=True, exist_ok=True)
-        if is_first_host() and not (started and file.exists()):
+        if is_first_host() and not started:
             draft = self.path / "config.json.unfinished"
             draft.write_text(json.dumps(record, indent=1) + "\n")
             draft.replace(file)
@@ -62,11 +110,6 @@ class RunFolder:
         require_same_on_all_hosts(
             [seen, started], "what they see in --workdir, which all must share"
         )
-
-    def export(self, save: Callable[[epath.Path], None]) -> None:
-        if is_first_host():
-            save(self.model)
-        wait_for_hosts()
 
     def _earlier(self, file: epath.Path) -> dict[str, Any]:
         try:

@@ -23,6 +23,8 @@ State = dict[str, Any]
 """`params` and `optimizer`."""
 Metrics = dict[str, Float[Array, ""]]
 
+NOT_FINITE_ADVICE = "train again in another --workdir, with a lower train.learning_rate"
+
 
 def learning_rate(settings: TrainSettings, steps: int) -> optax.Schedule:
     """A linear rise, then a linear fall that reaches zero just after the stage's last step."""

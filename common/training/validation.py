@@ -13,18 +13,23 @@ from common.sharding import Placement
 from common.training.task import Task
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _terms(task: Task, params: Params, batch: Batch) -> Terms:
-    return task.terms(params, batch, None)
-
-
 def validate(task: Task, params: Params, batches: Batches) -> dict[str, float]:
     """The loss, each term's mean and the perplexity. Sums are divided once, at the end."""
-    placement, parts = Placement(), []
-    for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
-        parts.append(_terms(task, params, placement.split_rows(loaded.batch)))
-        jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
-    terms = jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
+    terms = summed_terms(task, params, batches)
     means = {name: float(term.mean) for name, term in terms.items()}
     loss, ppl = combine(terms, task.coefficients), np.exp(means["words"])
     return {"loss": float(loss), "ppl": float(ppl), **means}
+
+
+def summed_terms(task: Task, params: Params, batches: Batches, suffix: str = "") -> Terms:
+    """Those whose names end in `suffix`. What only the others need is never computed."""
+    placement, parts = Placement(), []
+    for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
+        parts.append(_terms(task, suffix, params, placement.split_rows(loaded.batch)))
+        jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
+    return jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _terms(task: Task, suffix: str, params: Params, batch: Batch) -> Terms:
+    return {name: x for name, x in task.terms(params, batch, None).items() if name.endswith(suffix)}

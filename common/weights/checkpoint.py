@@ -1,7 +1,9 @@
 """Finds and reads a checkpoint in the Hugging Face layout."""
 
+import contextlib
 import functools
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that safetensors may hold)
 import numpy as np
 import safetensors.numpy
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 from tqdm.auto import tqdm
 
 from common import bundled
@@ -76,6 +78,17 @@ class Checkpoint:
         return fingerprint_files(file for file in files if file.is_file())
 
 
+def find_tokenizer(name: str) -> Tokenizer:
+    """Without the weights, and without asking the hub for what its cache has."""
+    folder = bundled.resolve(name)
+    if not folder.is_dir():
+        with _fetching(name):
+            cached = try_to_load_from_cache(name, "tokenizer.json")
+            file = cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json")
+        folder = Path(file).parent
+    return Tokenizer.from_folder(folder)
+
+
 class _SlowOnly(tqdm):
     """A progress bar that stays away when everything is in the hub's cache already."""
 
@@ -90,15 +103,21 @@ class _SlowOnly(tqdm):
 @functools.cache
 def _download(name: str) -> Path:
     """Fetches the PyTorch pickle only where there are no safetensors."""
-    try:
+    with _fetching(name):
         for weights in _WEIGHT_FILES:
             patterns = [*_SMALL_FILES, weights]
             folder = Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly))
             if (folder / weights).is_file():
                 break
+    return folder
+
+
+@contextlib.contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # The hub's errors have no common base, and vary by version.
         reason = str(error).strip().partition("\n")[0]
         raise UserError(
             f"{name} is not a folder, and could not be fetched from the model hub: {reason}"
         ) from None
-    return folder

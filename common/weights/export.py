@@ -96,7 +96,11 @@ class Export:
 
     def params(self, model: nn.Module) -> Params:
         with reading(self.folder / _WEIGHTS) as file:
-            params = unflatten_dict(safetensors.numpy.load(file.read_bytes()), sep="/")
+            if "://" in str(file):
+                tensors = safetensors.numpy.load(file.read_bytes())
+            else:  # Mapped, which spares a copy of the whole file.
+                tensors = safetensors.numpy.load_file(file)
+            params = unflatten_dict(tensors, sep="/")
         found, wanted = (jax.tree.map(np.shape, x) for x in (params, parameter_shapes(model)))
         require(found == wanted, f"{file}: its tensors do not fit {_SETTINGS}")
         return params

@@ -1,17 +1,20 @@
-"""`interrupted.py STEP MODULE ARGUMENTS...` runs a train command, and stops it at that step."""
+"""`interrupted.py crash|signal STEP MODULE ARGUMENTS...` stops a train command at that step."""
 
 import runpy
+import signal
 import sys
 
 from common.training.journal import Journal
 
-last, module = int(sys.argv.pop(1)), sys.argv.pop(1)
+how, last, module = sys.argv.pop(1), int(sys.argv.pop(1)), sys.argv.pop(1)
 record_step = Journal.record_step
 
 
 def record_or_stop(self, step, *rest):
     record_step(self, step, *rest)
-    if step == last:
+    if step == last and how == "signal":
+        signal.raise_signal(signal.SIGINT)
+    elif step == last:
         self.flush()
         raise KeyboardInterrupt
 

@@ -77,13 +77,22 @@ def test_every_mode_on_1_4_and_8_devices_learns_the_same(package):
 )
 def test_a_run_resumes_on_one_device(tmp_path, package, mode, accumulation, devices, hosts):
     flags = train_flags(package, tmp_path / "many", mode, accumulation)
-    results = run("tests.devices.interrupted", "7", *flags, devices=devices, hosts=hosts)
+    results = run("tests.devices.interrupted", "crash", "7", *flags, devices=devices, hosts=hosts)
     assert [result.returncode for result in results] == [130] * hosts, results
     for name in ("many", "one"):
         train_here(package, tmp_path / name)
     counts = [line["devices"] for line in journal(tmp_path / "many") if "loss" in line]
     assert counts == [devices * hosts] * 6 + [1] * 2
     np.testing.assert_allclose(curve(tmp_path / "many"), curve(tmp_path / "one"), rtol=1e-4)
+
+
+def test_a_signal_to_one_host_makes_both_save(tmp_path):
+    flags = *train_flags("etrica_jax", tmp_path, "jit"), "--config.train.steps=40"
+    flags += ("--config.train.checkpoint_every=99",)
+    # Host 0 would be signalled at step 0, which never comes.
+    results = run("tests.devices.interrupted", "signal", "{host}", *flags, hosts=2)
+    assert [result.returncode for result in results] == [130, 130], results
+    assert [path.name for path in tmp_path.glob("checkpoints/bart/*")] == ["10"]
 
 
 def test_two_hosts_train_to_the_end_and_one_writes(tmp_path):
@@ -112,12 +121,15 @@ def test_sharded_evaluation_loses_and_repeats_nothing(etrica_run, tmp_path, devi
 
     expected = evaluate(etrica_run, "train", 23, save_predictions=tmp_path / "one.txt")
     flags = "--split=train", "--limit=23", "--batch-size=2", f"--save-predictions={tmp_path}/many"
+    flags += ("--tokenizer=@tiny-bart",)
     results = run(
         "etrica_jax.evaluate", f"--model={etrica_run}", *flags, devices=devices, hosts=hosts
     )
     scores, texts = json.loads(output(results)), (tmp_path / "many").read_text().splitlines()
     assert texts == (tmp_path / "one.txt").read_text().splitlines() and len(set(texts)) == 23
-    assert scores == {**expected, "ppl": pytest.approx(expected["ppl"], rel=1e-5)}
+    for own, keys in ((expected, ["ppl", "ppl_published"]), (expected["intervals"], ["ppl"])):
+        own |= {key: pytest.approx(own[key], rel=1e-5) for key in keys}
+    assert scores == expected
 
 
 def test_two_hosts_explain_what_one_does(shgn_run, capsys):

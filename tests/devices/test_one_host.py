@@ -7,12 +7,13 @@ from pathlib import Path
 import jax
 import pytest
 
+from common.cli import add_host_flags
 from common.config import load_config
 from common.data.batches import Batches
 from common.data.examples import Split
 from common.data.packing import Grid
 from common.errors import UserError
-from common.hosts import add_host_flags, join_hosts
+from common.hosts import join_hosts
 from etrica_jax import train
 from etrica_jax.assembly import assemble
 

@@ -46,6 +46,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
     evaluate.main([f"--model={etrica_run}", f"--data={val}", f"--output={tmp_path}/b"])
     of_file, of_model = (json.loads((tmp_path / name).read_text()) for name in "ab")
     assert of_file["count"] == 16 and of_file["rouge1"] > 0
+    assert of_file.pop("intervals").items() <= of_model["intervals"].items()
     assert of_file.items() <= of_model.items()
     # The export is the best checkpoint, and perplexity does not depend on the batch size.
     logged = json.loads((etrica_run / "metrics.jsonl").read_text().splitlines()[-1])

@@ -109,7 +109,7 @@ def test_a_tokenizer_past_the_vocabulary_is_named(write, tmp_path):
         prepare(tiny(model__pretrained=str(tmp_path / "bart")))
 
 
-def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path):
+def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path, monkeypatch):
     write("val.tsv", "A.\tB.\n")
     lines = resolve("@sample/train.tsv").read_text().splitlines(keepends=True)
     file, config = write("train.tsv", "".join(lines[:12])), tiny(data__path=str(tmp_path))
@@ -125,8 +125,14 @@ def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path):
         np.testing.assert_allclose(example["similarities"], cosines.ravel(), atol=1e-6)
         assert len(example["target"]) == split.lengths["target"][index]
     assert prepare(config).folder == prepared.folder
+    folders = {
+        prepared.folder,
+        prepare(tiny(data__path=str(tmp_path), data__max_sentences=3)).folder,
+    }
     write("train.tsv", "".join(lines[1:13]))
-    assert prepare(config).folder != prepared.folder
+    folders.add(prepare(config).folder)
+    monkeypatch.setattr("common.data.prepared.parser_version", lambda: "another")
+    assert len(folders | {prepare(config).folder}) == 4
 
 
 def test_a_mistake_is_one_line_and_status_2():

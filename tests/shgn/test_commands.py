@@ -8,8 +8,10 @@ import shgn_jax
 from common.bundled import resolve
 from common.config import load_config
 from common.errors import UserError
-from common.inference.likelihood import likelihood, story_losses
+from common.inference.likelihood import scoring_batches, story_losses
+from common.text.forms import TextForm
 from common.text.readers import read_stories
+from common.training.validation import validate
 from shgn_jax import evaluate, generate
 from shgn_jax.prepare import TEXTS, prepare
 from shgn_jax.train import train
@@ -62,7 +64,8 @@ def test_an_export_needs_neither_data_nor_cache(variant, tmp_path, monkeypatch):
 
 def test_scoring_the_raw_file_equals_evaluating_the_model(shgn_run, write, tmp_path):
     raw, sample = tmp_path / "raw.txt", ["--top-p=0.9", "--batch-size=16"]
-    references = write("ref.txt", "\n".join(story.sentences[-1] for story in read_stories(VAL)))
+    endings = (TextForm("lower").to_corpus(story.sentences[-1]) for story in read_stories(VAL))
+    references = write("ref.txt", "\n".join(endings))
     generate.main(
         [
             f"--model={shgn_run}",
@@ -78,11 +81,27 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(shgn_run, write, tmp_p
         [f"--model={shgn_run}", "--split=val", "--swap-contexts", f"--output={tmp_path}/b", *sample]
     )
     of_file, of_model = (json.loads((tmp_path / name).read_text()) for name in "ab")
+    assert of_file.pop("intervals").items() <= of_model["intervals"].items()
     assert of_file["rouge1"] > 0 and of_file.items() <= of_model.items()
     assert of_model["ppl_swapped"] != of_model["ppl"]
     assert of_model["clue_accuracy"] == pytest.approx(
         100 * journal(shgn_run)[-1]["val_clue_accuracy"]
     )
+
+
+def test_any_missing_or_cut_off_file_of_a_model_is_named(shgn_run, tmp_path):
+    model = shutil.copytree(shgn_run / "model", tmp_path / "model")
+    files = [path for path in model.rglob("*") if path.is_file()]
+    assert len(files) == 11
+    for file in files:
+        data = file.read_bytes()
+        file.write_bytes(data[: len(data) // 2])
+        with pytest.raises(UserError, match=file.name):
+            shgn_jax.load(model)
+        file.unlink()
+        with pytest.raises(UserError, match=f"{file.name}|{file.parent.name}: holds no"):
+            shgn_jax.load(model)
+        file.write_bytes(data)
 
 
 def test_an_unusual_number_of_sentences_gives_a_warning(writer, caplog):
@@ -111,18 +130,16 @@ def test_explain(shgn_run, writer, capsys):
 
 def test_each_storys_loss_is_its_own(writer):
     task, examples, _ = writer.encode(read_stories(VAL)[:7])
-    losses = story_losses(task, writer.params, examples, batch_size=6)
+    losses = story_losses(task, writer.params, examples, batch_size=24).words
     for index in (0, 6):
-        alone = likelihood(task, writer.params, [examples[index]], 1)["words"]
-        assert losses[index] == pytest.approx(alone, rel=1e-5)
+        alone = validate(task, writer.params, scoring_batches(task, [examples[index]], 1))["words"]
+        assert np.divide(*losses[index]) == pytest.approx(alone, rel=1e-5)
 
 
 def test_cloze_prefers_the_likelier_ending(shgn_run, write):
     header = "InputSentence1,RandomFifthSentenceQuiz1,RandomFifthSentenceQuiz2,AnswerRightEnding\n"
     rows = [f"Tom ran.,The the.,Qz xj#,{answer}\n" for answer in (1, 1, 1, 2)]
-    assert evaluate.cloze(shgn_run, write("cloze.csv", header + "".join(rows))) == {
-        "count": 4,
-        "cloze_accuracy": 75.0,
-    }
+    scores = evaluate.cloze(shgn_run, write("cloze.csv", header + "".join(rows)))
+    assert (scores["count"], scores["cloze_accuracy"]) == (4, 75.0)
     with pytest.raises(UserError, match=r"val\.tsv:1: not a Story Cloze item"):
         evaluate.cloze(shgn_run, VAL)

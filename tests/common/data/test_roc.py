@@ -40,9 +40,9 @@ def test_both_papers_splits_come_from_one_download(mirror):
 
 def test_a_wrong_file_is_refused_and_not_kept(mirror, write, tmp_path):
     write("served/val.post", "<html>Too many requests</html>")
-    with pytest.raises(UserError, match=r"val\.post does not have the expected content"):
+    with pytest.raises(UserError, match=r"val\.post: it does not have the expected content"):
         roc.shgn_split()
-    assert not list((tmp_path / "cache/downloads").iterdir())
+    assert not list(tmp_path.glob("cache/downloads/[!.]*"))
 
 
 def test_a_failed_download_says_how_to_give_a_path(mirror, tmp_path):

@@ -1,52 +1,227 @@
+import json
 import math
+import random
+import subprocess
+import sys
 
+import numpy as np
 import pytest
+from nltk.translate.bleu_score import corpus_bleu
+from rouge_score.rouge_scorer import RougeScorer
 
+from common.bundled import resolve
 from common.errors import UserError
-from common.scoring.score import score, score_files
+from common.inference.assessment import Assessment
+from common.scoring.adherence import carried_out
+from common.scoring.output import Output
+from common.scoring.published import etrica_perplexity
+from common.scoring.score_files import read_outputs, read_scores
+from etrica_jax import evaluate
+
+
+def score(*outputs, paper="shgn", **options):
+    return Assessment(paper, **options).record([Output(*output) for output in outputs])[0]
 
 
 def test_a_pair_worked_by_hand():
-    scores = score(["The cats sat."], ["the cat sat down ."])
-    brevity = math.exp(1 - 5 / 4)
-    assert scores["bleu1"] == pytest.approx(100 * brevity * 3 / 4)
+    scores = score(("The cats sat.", "the cat sat down ."))
+    assert scores["bleu1"] == pytest.approx(100 * math.exp(1 - 5 / 4) * 3 / 4)
     assert scores["bleu2"] == 0
     # Stemmed and without punctuation: 3 of 3 words against 3 of 4, and 2 of 2 pairs against 2 of 3.
     assert scores["rouge1"] == scores["rougeL"] == pytest.approx(100 * 6 / 7)
     assert scores["rouge2"] == pytest.approx(80)
+    # Split on spaces, only "the" matches.
+    assert scores["bleu1_published"] == pytest.approx(100 * math.exp(1 - 5 / 3) / 3)
+    recall = 0.75 ** (1 / 1.2)
+    assert scores["rougeL_published"] == pytest.approx(200 * recall / (1 + recall))
+
+
+def test_random_texts_score_as_in_nltk_and_rouge_score():
+    rng, vocabulary = random.Random(0), "runs running dogs dog a".split()
+    texts = [
+        [rng.choices(vocabulary, k=rng.randrange(low, 12)) for low in (0, 1)] for _ in range(60)
+    ]
+    pairs = [tuple(map(" ".join, pair)) for pair in texts]
+    scores = score(*pairs)
+    for n in range(1, 5):
+        expected = corpus_bleu([[r] for _, r in texts], [p for p, _ in texts], (1 / n,) * n)
+        assert scores[f"bleu{n}"] == pytest.approx(100 * expected) and expected > 0
+    for name in ("rouge1", "rouge2", "rougeL"):
+        each = [RougeScorer([name], True).score(r, p)[name].fmeasure for p, r in pairs]
+        assert scores[name] == pytest.approx(100 * np.mean(each))
+
+
+def test_plain_scores_ignore_case_and_attached_punctuation():
+    apart = "`` go , `` he said ( twice ) ; he said : go ! "
+    apart += "mr . lee paid $ 4.50 , the boys ' 5 % . he said : go !"
+    attached = '"Go," he said (twice); he said: GO! Mr. Lee paid $4.50, the boys\' 5%. He said: go!'
+
+    def plain(text):
+        given = text, text.partition(";")[0], text[:-1], ("said", "paid", "left")
+        scores = score(given, glove="@tiny-vectors.txt")
+        return {
+            k: v for k, v in scores.items() if not k.endswith(("published", "256", "intervals"))
+        }
+
+    assert plain(apart) == plain(attached)
+    assert plain(apart)["lr2"] == 1 and plain(apart)["repetition"] > 0
 
 
 def test_an_empty_prediction_is_counted_and_scores_zero():
-    scores = score(["a b c d", ""], ["a b c d", "e f g h"])
-    assert (scores["count"], scores["rouge1"]) == (2, 50)
+    scores = score(("a b c d", "a b c d", "x", ("a",)), ("", "e f g h", "x", ("e",)))
+    assert [scores[x] for x in ("count", "empty", "rouge1", "event_adherence")] == [2, 1, 50, 0.5]
 
 
-def test_the_signature_tells_references_apart():
-    signatures = [score(["a"], [reference])["signature"] for reference in ("A.", "a .", "b .")]
+def test_repetition_by_hand():
+    scores = score(("a b c d. a b c d.", "x", "a b c e."), ("p q r s.", "x", "t."))
+    assert scores["lr2"] == 0.5
+    assert scores["distinct4"] == pytest.approx((5 + 2) / (7 + 2))
+    # "a b c d ." has three trigrams. One is in the context, and all are in its twin.
+    first, second = 1 / 3, (1 / 3 + 1) / 2
+    assert scores["repetition_by_sentence"] == pytest.approx([first / 2, second])
+    assert scores["repetition"] == pytest.approx((first + second) / 2 / 2)
+
+
+def test_coherence_and_relevance_by_hand(write):
+    glove = write("glove.txt", "dog 1 0\ncat 0 1\nthe 9 9\n. 5 -5\n")
+    scores = score(("The dog. Dog and cat. Zebra.", "x", "The cat."), glove=glove)
+    assert scores["coherence_by_sentence"] == pytest.approx([0.5**0.5, 0])
+    assert scores["relevance_by_sentence"] == pytest.approx([0, 0.5**0.5, 0])
+    assert scores["relevance"] == pytest.approx(0.5**0.5 / 3)
+    assert scores["glove"].startswith("glove.txt:")
+
+
+def test_the_sentence_encoders_scores_are_named_as_such():
+    scores = score(("Tom ran. Tom ran. Sue sat.", "x", "Tom ran."), sentence_encoder="@tiny-bert")
+    same, other = scores["coherence_encoder_by_sentence"]
+    assert other < same == pytest.approx(1) and "coherence" not in scores
+
+
+@pytest.mark.parametrize(
+    ("events", "story", "count"),
+    [
+        (["missed dog", "n't go"], ["He misses his old dog.", "He did not go."], 2),
+        (["not drive"], ["He didn’t drive."], 1),
+        (["not drive", "thanked [MALE]"], ["he cannot drive , and thanked [male] ."], 2),
+        (["missed dog"], ["He missed.", "The dog left."], 0),
+        (["missed dog"], ["The dog missed."], 0),
+        (["sat", "ran", "fell"], ["He ran.", "He fell.", "He sat."], 2),
+        (["ran", "ran"], ["He ran."], 1),
+        (["cat"], ["A catalogue."], 0),
+    ],
+)
+def test_events_are_carried_out_in_order(events, story, count):
+    assert len(carried_out(events, story)) == count
+
+
+def test_the_published_perplexity_counts_padding():
+    losses, lengths = np.array([4.0] * 10 + [6.0]), np.array([2] * 9 + [8, 3])
+    assert etrica_perplexity(losses, lengths) == pytest.approx(math.exp((40 / 80 + 6 / 3) / 2))
+
+
+def test_a_mask_is_several_subword_tokens():
+    text = "so [NEUTRAL] ran , then [NEUTRAL] ran ."
+    scores = score((text, text), paper="etrica", tokenizer="@tiny-bart")
+    assert (scores["lr2"], scores["lr2_published"], scores["bleu4_published"]) == (0, 1, 100)
+
+
+def test_baselines_and_a_rival(write):
+    stories = [(f"w{n} x .", f"w{n} x .", f"Far off. W{n} y.", (f"w{n}",)) for n in range(12)]
+    scores = score(*stories, baselines=True, against=write("rival", "x .\n" * 12))
+    assert {name: x["rouge1"] for name, x in scores["baselines"].items()} == pytest.approx(
+        {"another_story": 50, "copy_last_sentence": 50, "copy_events": 200 / 3}
+    )
+    assert scores["against"]["rouge1"] == pytest.approx(200 / 3)
+    assert scores["against"]["p_values"]["rouge1"] < 0.002
+    assert scores["against"]["p_values"]["lr2"] == 1
+
+
+def test_the_signature_tells_references_and_papers_apart():
+    signatures = [score(("a", reference))["signature"] for reference in ("A.", "a .", "b .")]
     assert signatures[0] == signatures[1] != signatures[2]
+    assert score(("a", "A."), paper="etrica")["signature"] != signatures[0]
 
 
 def test_mixed_forms_give_a_warning(caplog):
-    score(["Tom didn't go."], ["[MALE] did n't go ."])
+    score(("Tom didn't go.", "[MALE] did n't go ."))
     assert "only the references have name masks" in caplog.text
     assert "only the references have split clitics" in caplog.text
 
 
-def test_unequal_files_give_both_counts(write):
-    with pytest.raises(UserError, match=r"has 2 lines but .* has 1"):
-        score_files(write("p", "a\nb\n"), write("r", "a"))
+@pytest.mark.parametrize("short", range(4))
+def test_unequal_files_give_both_counts(write, short):
+    files = [write(str(n), "a\n" * (2 if n == short else 3)) for n in range(4)]
+    with pytest.raises(UserError, match=r"has (2 lines but .* has 3|3 lines but .* has 2)"):
+        read_outputs(*files)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ran | fell",
+        "[EVENT_s] ran [EVENT_sep] fell [EVENT_e]",
+        '{"sentences": ["A.", "B.", "C."], "events": ["was", "ran", "fell"]}',
+    ],
+)
+def test_each_form_of_events_file(write, line):
+    (output,) = read_outputs(write("p", "a"), write("r", "b"), None, write("e", line))
+    assert output.events == ("ran", "fell")
+
+
+def test_tables_and_json_are_scored_by_their_text(write):
+    files = write("p.jsonl", '{"id": 1, "text": "Go. Run."}'), write("r.csv", "id,story\n1,Stop.")
+    assert read_outputs(*files) == [Output("Go. Run.", "Stop.")]
+
+
+def test_stories_that_belong_to_other_scores_are_refused(write, tmp_path):
+    for name in "ab":
+        flags = [f"--predictions={write(name, name)}", f"--references={tmp_path}/a"]
+        evaluate.main([*flags, f"--output={tmp_path}/{name}.json"])
+    assert read_scores(tmp_path / "b.json")[1].outputs[0].prediction == "b"
+    (tmp_path / "b.stories.jsonl").replace(tmp_path / "a.stories.jsonl")
+    assert read_scores(tmp_path / "b.json")[1] is None
+    with pytest.raises(UserError, match="belongs to other scores"):
+        read_scores(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize("package", ["etrica_jax", "shgn_jax"])
+def test_a_file_is_scored_without_jax(package):
+    script = "import sys, runpy; sys.modules['jax'] = None; "
+    script += f"runpy.run_module('{package}.evaluate', run_name='__main__')"
+    file = resolve("@sample/val.tsv")
+    flags = ["--predictions=-", f"--references={file}", f"--contexts={file}"]
+    flags += ["--tokenizer=@tiny-bart"] * (package == "etrica_jax")
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, *flags], input=file.read_bytes()
+    )
+    assert json.loads(printed)["bleu4_published"] == 100
 
 
 @pytest.mark.slow
 def test_the_published_endings_score_as_other_tools_found(real_data):
-    scores = score_files(real_data / "outputs/shgn_published.txt", real_data / "roc/test.response")
-    names = ["bleu1", "bleu2", "bleu3", "bleu4", "rouge1", "rouge2", "rougeL"]
-    assert [round(scores[name], 2) for name in names] == [
-        25.97,
-        9.60,
-        4.83,
-        2.76,
-        20.02,
-        3.82,
-        18.22,
+    files = real_data / "outputs/shgn_published.txt", real_data / "roc/test.response"
+    scores, _ = Assessment("shgn").record(read_outputs(*files))
+
+    def rounded(*names):
+        return [round(scores[name], 2) for name in names]
+
+    assert rounded(*(f"bleu{n}" for n in "1234")) == [25.97, 9.60, 4.83, 2.76]
+    assert rounded(*(f"bleu{n}_published" for n in "1234")) == [25.62, 9.40, 4.69, 2.66]
+    assert rounded("rouge1", "rouge2", "rougeL") == [20.02, 3.82, 18.22]
+    assert scores["rougeL_published"] == pytest.approx(23.46, abs=0.3)
+
+
+@pytest.mark.slow
+def test_the_references_score_the_papers_golden_row(real_data):
+    file, contexts = real_data / "roc-masked/test.target", real_data / "roc-masked/test.source"
+    scores, _ = Assessment("etrica", tokenizer="facebook/bart-base").record(
+        read_outputs(file, file, contexts)
+    )
+    assert [round(scores[name], 4) for name in ("lr2", "distinct4")] == [0.0475, 0.9061]
+    assert [round(scores[f"{name}_published"], 3) for name in ("lr2", "distinct4")] == [
+        0.255,
+        0.826,
     ]
+    # The values that the authors' code lists for these references, in percent.
+    expected = pytest.approx([0.0128, 0.0172, 0.0203, 0.0218], abs=1e-4)
+    assert scores["repetition_published_by_sentence"] == expected

@@ -28,6 +28,8 @@ def test_the_papers_form_is_reached_and_then_kept(text, expected):
         ("Will lost. Will you help?", "[MALE] lost. Will you help?"),
         ("Don said: Don't.", "[MALE] said: Don't."),
         ("April was born in April.", "[FEMALE] was born in April."),
+        ("Virginia met Liam in Virginia.", "[FEMALE] met [MALE] in Virginia."),
+        ("Diego left San Diego last Tuesday.", "[MALE] left San Diego last Tuesday."),
         ("Soon Santa came on Sunday.", "Soon Santa came on Sunday."),
     ],
 )

@@ -1,0 +1,32 @@
+"""What a system wrote for one story, and the words and sentences that every plain score sees."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from nltk.stem.porter import PorterStemmer
+
+from common.text.forms import split_punctuation
+from common.text.sentences import split_sentences
+
+stem = functools.lru_cache(1 << 16)(PorterStemmer().stem)
+
+
+@dataclass(frozen=True)
+class Output:
+    prediction: str
+    reference: str
+    context: str | None = None
+    events: tuple[str, ...] | None = None
+
+
+def words(text: str) -> list[str]:
+    """The same whatever the letter case, and whether punctuation is attached or not."""
+    text = re.sub(r"``|''", '"', text.lower())
+    # Treebank tokens set these apart, but they are parts of words: $4.50, 5% and boys'.
+    text = re.sub(r"(?<=\$) (?=\d)|(?<=\d) (?=%)|(?<=s) (?='(?!\w))", "", text)
+    return split_punctuation(re.sub(r"[;()]|:(?!\d)", r" \g<0> ", text)).split()
+
+
+def sentences(text: str) -> list[str]:
+    return split_sentences(" ".join(words(text)))

@@ -1,0 +1,84 @@
+"""Human evaluation: makes a blinded page for raters, and tallies the answers that they export.
+
+storygen-ratings make Ours=ours.txt BART=bart.txt --contexts test.source --output rate.html
+storygen-ratings tally --key rate.key.json answers-*.csv
+"""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+
+from common import cli
+from common.errors import require
+from common.scoring.pages import render
+from common.scoring.ratings.answers import read_answers, read_key
+from common.scoring.ratings.study import SCHEMES, make_study
+from common.scoring.ratings.tally import tally
+from common.scoring.score import warn_of_mixed_forms
+from common.scoring.score_files import aligned_texts, read_texts
+
+log = logging.getLogger("storygen")
+
+
+def main(argv: cli.Arguments = None) -> None:
+    parser = cli.make_parser(__doc__)
+    commands = parser.add_subparsers(required=True)
+
+    make = commands.add_parser("make", help="write the page, and the key to keep from the raters")
+    make.set_defaults(command=_make)
+    add = make.add_argument
+    add("systems", nargs="+", metavar="[NAME=]FILE", help="a text a line; the first meets the rest")
+    add("--contexts", required=True, type=Path, metavar="FILE", help="the beginning of each story")
+    add(
+        "--scheme",
+        choices=SCHEMES,
+        default="pairwise",
+        help="choose one of two texts, as for EtriCA (default), or rate 1 to 3, as for SHGN",
+    )
+    add("--stories", type=cli.positive_int, metavar="N", help="default: 150 pairwise, or 100")
+    add("--seed", type=int, default=0, metavar="N", help="for the choice and the order")
+    add("--output", type=cli.output_path, default="ratings.html", metavar="FILE", help="the page")
+    add(
+        "--key", type=cli.output_path, metavar="FILE", help="default: the page's name, as .key.json"
+    )
+
+    count = commands.add_parser("tally", help="print votes, kappa and the sign test, or means")
+    count.set_defaults(command=_tally)
+    add = count.add_argument
+    add("answers", nargs="+", type=Path, metavar="FILE", help="one from each rater")
+    add("--key", required=True, type=Path, metavar="FILE")
+    add("--output", type=cli.output_path, metavar="FILE", help="default: standard output")
+
+    args = parser.parse_args(argv)
+    args.command(args)
+
+
+def _make(args: argparse.Namespace) -> None:
+    contexts = read_texts(args.contexts)
+    require(contexts, f"{args.contexts}: holds no stories")
+    paths = cli.named_paths(args.systems)
+    systems = {name: aligned_texts(path, args.contexts, contexts) for name, path in paths.items()}
+    warn_of_mixed_forms({f"the texts of {name}": texts for name, texts in systems.items()})
+    page, key = make_study(contexts, systems, args.scheme, args.stories, args.seed)
+    key_file = args.key or args.output.with_suffix(".key.json")
+    require(key_file.resolve() != args.output.resolve(), "--key and --output are the same file")
+    require(
+        not key_file.exists() or read_key(key_file) == key,
+        f"{key_file}: is the key of another study, whose answers need it; choose another name",
+    )
+    cli.write_lines([json.dumps(key, indent=1)], key_file)
+    cli.write_lines([render("ratings/page.html", study=page)], args.output)
+    log.info("Give raters %s (%d items), and keep %s", args.output, len(key["items"]), key_file)
+
+
+def _tally(args: argparse.Namespace) -> None:
+    key = read_key(args.key)
+    results = tally(key, read_answers(args.answers, key))
+    if results["unanswered"]:
+        log.warning("%d questions are unanswered", results["unanswered"])
+    cli.write_lines([json.dumps(results, indent=1, ensure_ascii=False)], args.output)
+
+
+def run() -> None:
+    cli.run(main)

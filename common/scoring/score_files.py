@@ -1,0 +1,135 @@
+"""The files of an evaluation: the texts that go in, and the scores that come out.
+
+Scores are one JSON object with no text of the corpus. Beside it, `NAME.stories.jsonl` has a line
+that identifies those scores, and then each story's texts and tallies.
+"""
+
+import json
+import logging
+from collections.abc import Sequence, Sized
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common.errors import UserError, require
+from common.scoring.output import Output
+from common.scoring.score import Scored
+from common.text import limits
+from common.text.files import lines_of, name_of, read_lines, read_text
+from common.text.layouts.json_values import looks_like_json
+from common.text.plans import parse_plan
+from common.text.readers import JSON_SUFFIXES, read_stories, suffix_of
+
+log = logging.getLogger("storygen")
+
+FORMAT_VERSION = 1
+_IDENTITY = "format_version", "signature", "predictions_sha256"
+
+
+def read_outputs(
+    predictions: Path, references: Path, contexts: Path | None = None, events: Path | None = None
+) -> list[Output]:
+    expected = read_texts(references)
+    columns: list[Sequence[Any]] = [aligned_texts(predictions, references, expected), expected]
+    for number, reference in enumerate(expected, 1):
+        require(reference.strip(), f"{references}:{number}: the reference is empty")
+    absent = [None] * len(expected)
+    columns.append(aligned_texts(contexts, references, expected) if contexts else absent)
+    columns.append(read_plans(events, references, expected) if events else absent)
+    return list(map(Output, *columns))
+
+
+def read_texts(path: Path) -> list[str]:
+    """A text a line, where an empty line counts. Of a table or JSON, each story whole."""
+    name, content = name_of(path), read_text(path)
+    if _has_fields(path, content):
+        texts = [" ".join(story.sentences) for story in read_stories(path)]
+    else:
+        texts = [" ".join(line.split()) for line in lines_of(content, name)]
+    for number, text in enumerate(texts, 1):
+        limit = limits.SCORED_WORDS
+        require(text.count(" ") < limit, f"{name}:{number}: has over {limit:,} words")
+    return texts
+
+
+def aligned_texts(path: Path, other: Path | str, expected: Sized) -> list[str]:
+    texts = read_texts(path)
+    _require_aligned(path, texts, other, expected)
+    return texts
+
+
+def read_plans(path: Path, other: Path | str, expected: Sized) -> list[tuple[str, ...]]:
+    """A plan a line, or the events of stories in a table or JSON, as `events` prints them."""
+    name, content = name_of(path), read_text(path)
+    if _has_fields(path, content):
+        stories = read_stories(path)
+        for story in stories:
+            require(story.plan, f"{story.origin}: has no events")
+        plans = [story.plan or () for story in stories]
+    else:
+        plans = [parse_plan(x, f"{name}:{n}") for n, x in enumerate(lines_of(content, name), 1)]
+    _require_aligned(path, plans, other, expected)
+    return plans
+
+
+def _has_fields(path: Path, content: str) -> bool:
+    return suffix_of(path) in (".csv", *JSON_SUFFIXES) or looks_like_json(content)
+
+
+def _require_aligned(path: Path, found: Sized, other: Path | str, expected: Sized) -> None:
+    message = f"{name_of(path)} has {len(found)} lines but {other} has {len(expected)}"
+    require(len(found) == len(expected), message)
+
+
+def write_scores(path: Path, scores: dict[str, Any], scored: Scored | None) -> None:
+    path.write_text(json.dumps(scores, indent=1) + "\n")
+    if scored and path.is_file() and not path.is_symlink():  # Not beside /dev/stdout.
+        lines = [{key: scores[key] for key in _IDENTITY}]
+        for index, output in enumerate(scored.outputs):
+            tallies = {name: rows[index].tolist() for name, rows in scored.tallies.items()}
+            lines.append({**asdict(output), "tallies": tallies})
+        _stories_file(path).write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:
+    """The scores, and their stories if those are still beside them."""
+    scores = parse_json(read_text(path), path)
+    require(
+        isinstance(scores, dict) and isinstance(scores.get("signature"), str) and "count" in scores,
+        f"{path}: not the scores that `evaluate --output` writes",
+    )
+    version = scores.get("format_version", FORMAT_VERSION)
+    require(
+        version == FORMAT_VERSION,
+        f"{path}: has format version {version}, but this release reads {FORMAT_VERSION}",
+    )
+    file = _stories_file(path)
+    if not file.exists():
+        log.warning("%s is missing, so %s has no stories to show or to test", file, path)
+        return scores, None
+    lines = [parse_json(line, file, number) for number, line in enumerate(read_lines(file), 1)]
+    require(
+        lines[:1] == [{key: scores.get(key) for key in _IDENTITY}]
+        and len(lines) == scores["count"] + 1,
+        f"{file}: is cut off, or belongs to other scores than {path}; evaluate again",
+    )
+    try:
+        rows = [line.pop("tallies") for line in lines[1:]]
+        tallies = {name: np.array([row[name] for row in rows], float) for name in rows[0]}
+        return scores, Scored([Output(**line) for line in lines[1:]], tallies)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise UserError(f"{file}: damaged: {error!r}") from None
+
+
+def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        raise UserError(f"{path}:{line}: not valid JSON: {getattr(error, 'msg', error)}") from None
+
+
+def _stories_file(scores: Path) -> Path:
+    return scores.with_name(scores.name.removesuffix(".json") + ".stories.jsonl")

@@ -1,0 +1,67 @@
+"""A whole run, for either model: from a config to an exported model."""
+
+import contextlib
+import errno
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from etils import epath
+from ml_collections import ConfigDict
+
+from common.data.prepared import Prepared
+from common.errors import UserError
+from common.nn.decoding import Decoding
+from common.nn.params import Params
+from common.runtime import find_devices, memory_advice
+from common.sharding import Placement
+from common.training.loop import Trainer
+from common.training.run_folder import RunFolder
+from common.training.settings import TrainSettings
+from common.training.task import Stage
+
+log = logging.getLogger("storygen")
+
+_LESS_MEMORY = (
+    "raise train.accumulation, which changes nothing that is learned, or lower train.batch_size"
+)
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
+
+class Assembly(NamedTuple):
+    stages: Sequence[Stage]
+    prepared: Prepared
+    export: Callable[[Params, Decoding, epath.Path], None]
+
+
+Assemble = Callable[[ConfigDict], Assembly]
+
+
+def train_and_export(
+    config: ConfigDict, workdir: str | os.PathLike[str], assemble: Assemble
+) -> str:
+    settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
+    placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
+    (stages, prepared, export), run = assemble(config), RunFolder(workdir)
+    with _disk_advice(run), memory_advice(_LESS_MEMORY), run.claimed(config, prepared.record):
+        if run.finished:
+            log.info("This run has already finished. To export it again, remove its model folder.")
+        else:
+            splits = prepared.split("train"), prepared.split("val")
+            params = Trainer(run, *splits, settings, placement).fit(stages)
+            run.export(lambda folder: export(params, decoding, folder))
+    return str(run.model)
+
+
+@contextlib.contextmanager
+def _disk_advice(run: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # TensorStore reports it as a ValueError, in words.
+        for cause in (cause for cause in _NO_ROOM if cause in str(error)):
+            raise UserError(
+                f"{run.path}: the disk is full ({cause}). Earlier checkpoints are intact: "
+                "make room, and run the same command to resume."
+            ) from None
+        raise

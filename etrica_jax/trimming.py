@@ -1,0 +1,65 @@
+"""Keeps the beginning of each long story, as the paper does for WritingPrompts."""
+
+import bisect
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from common.data.corpus import require_two_sentences
+from common.errors import require
+from common.text.layouts.cells import report_skipped
+from common.text.story import Story
+from etrica_jax.codec import Codec
+
+log = logging.getLogger("storygen")
+
+
+@dataclass(frozen=True)
+class Trimming:
+    max_sentences: int | None = None
+    max_tokens: int | None = None
+    """Of the whole story, with one for each sentence's separator."""
+
+    def __post_init__(self) -> None:
+        for key, value in vars(self).items():
+            require(value is None or value > 1, f"data.{key} is {value}; it must be 2 or more")
+
+    def apply(self, stories: Sequence[Story], codec: Codec, split: str) -> list[Story]:
+        """With a limit set, a story left with one sentence is skipped. Otherwise it is an error."""
+        if self == Trimming():
+            require_two_sentences(stories)
+        kept, skipped = [], []
+        for story in self.shorten(stories, codec):
+            if len(story.sentences) > 2 or self._fitting(story.sentences, codec) == 2:
+                kept.append(story)
+            else:
+                skipped.append(story.origin)
+        report_skipped(skipped, "a story without two sentences that fit")
+        require(kept, f"no story of the {split} split has two sentences that fit")
+        return kept
+
+    def shorten(self, stories: Sequence[Story], codec: Codec) -> list[Story]:
+        """Drops whole sentences from the end, with their events. The first two always stay."""
+        shortened, by_sentences, by_tokens = [], 0, 0
+        for story in stories:
+            sentences = story.sentences[: self.max_sentences]
+            count = max(self._fitting(sentences, codec), min(len(sentences), 2))
+            by_tokens += count < len(sentences)
+            by_sentences += count == len(sentences) < len(story.sentences)
+            if count < len(story.sentences):
+                plan = story.plan and story.plan[: count - 1]
+                story = replace(story, sentences=sentences[:count], plan=plan)
+            shortened.append(story)
+        if by_sentences or by_tokens:
+            log.info(
+                "Of %d stories, %d are shortened to data.max_sentences and %d to data.max_tokens",
+                *(len(stories), by_sentences, by_tokens),
+            )
+        return shortened
+
+    def _fitting(self, sentences: Sequence[str], codec: Codec) -> int:
+        if self.max_tokens is None:
+            return len(sentences)
+        ends = itertools.accumulate(len(codec.words(sentence)) + 1 for sentence in sentences)
+        return bisect.bisect_right(list(ends), self.max_tokens)
