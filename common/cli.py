@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 
 from common.config import load_config
 from common.errors import UserError, require
-from common.text.splits import SPLITS
+from common.text.story import SPLITS
 
 Arguments = Sequence[str] | None
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,9 +47,9 @@ def use_compilation_cache() -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    message = str(error).lower()
-    is_from_device = "resource_exhausted" in message and "memory" in message
-    return isinstance(error, MemoryError) or is_from_device or "out of memory" in message
+    # A full disk is RESOURCE_EXHAUSTED too.
+    in_words = "(?is)out of memory|resource_exhausted.*(memory|allocat|reserv)"
+    return isinstance(error, MemoryError) or bool(re.search(in_words, str(error)))
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from common.cli import add_host_flags, make_parser, output_path, positive_int
 from common.errors import require
 from common.inference.assessment import Assessment
 from common.scoring.score_files import read_outputs
-from common.text.splits import SPLITS
+from common.text.story import SPLITS
 
 log = logging.getLogger("storygen")
 

@@ -6,6 +6,7 @@ that identifies those scores, and then each story's texts and tallies.
 
 import json
 import logging
+import re
 from collections.abc import Sequence, Sized
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +19,6 @@ from common.scoring.output import Output
 from common.scoring.score import Scored
 from common.text import limits
 from common.text.files import lines_of, name_of, read_lines, read_text
-from common.text.layouts.json_values import looks_like_json
 from common.text.plans import parse_plan
 from common.text.readers import JSON_SUFFIXES, read_stories, suffix_of
 
@@ -75,7 +75,9 @@ def read_plans(path: Path, other: Path | str, expected: Sized) -> list[tuple[str
 
 
 def _has_fields(path: Path, content: str) -> bool:
-    return suffix_of(path) in (".csv", *JSON_SUFFIXES) or looks_like_json(content)
+    # Stricter than for stories, since a model may start a text with any bracket.
+    starts_with_field = re.match(r'[\s\[]*\{\s*"\w+"\s*:', content)
+    return suffix_of(path) in (".csv", *JSON_SUFFIXES) or bool(starts_with_field)
 
 
 def _require_aligned(path: Path, found: Sized, other: Path | str, expected: Sized) -> None:

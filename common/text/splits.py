@@ -11,7 +11,7 @@ from common.text.files import STANDARD_INPUT, name_of
 from common.text.layouts import pairs
 from common.text.names import mask_names
 from common.text.readers import JSON_SUFFIXES, TABLE_SUFFIXES, read_stories, suffix_of
-from common.text.story import Story
+from common.text.story import SPLITS, Story
 
 log = logging.getLogger("storygen")
 
@@ -20,7 +20,6 @@ _ALIASES = {
     "val": {"val", "valid", "validation", "dev"},
     "test": {"test"},
 }
-SPLITS = tuple(_ALIASES)
 
 
 def read_input(path: Path, split: str | None = None) -> list[Story]:

@@ -1,6 +1,8 @@
-"""A story, as every reader returns it."""
+"""A story, as every reader returns it, and the splits that stories come in."""
 
 from dataclasses import dataclass
+
+SPLITS = "train", "val", "test"
 
 
 @dataclass(frozen=True)

@@ -98,3 +98,12 @@ def test_the_masked_corpus_passes_unchanged(real_data):
     lines += (real_data / "roc-masked/test.target").read_text().splitlines()
     changed = [x for x in lines if " ".join(map(MASKED.to_corpus, split_sentences(x))) != x.strip()]
     assert changed == []
+
+
+@pytest.mark.slow
+def test_the_masks_agree_with_the_papers_on_held_out_stories(real_data):
+    from benchmarks.name_masks import agreement, aligned_stories
+
+    found = agreement(aligned_stories(real_data / "roc", real_data / "roc-masked")["test"])
+    assert found["stories"] == 4909
+    assert found["of those, found by us"] > 0.95 and found["also theirs"] > 0.95

@@ -1,6 +1,6 @@
 """How well the name masker agrees with the masks of the EtriCA paper's corpus.
 
-python -m benchmarks.names --cased FOLDER --masked FOLDER
+python -m benchmarks.name_masks --cased FOLDER --masked FOLDER
 
 `--cased` holds SHGN's split of ROCStories, and `--masked` HINT's. The first's test and val stories
 are the second's last: the end of its val split, which the masker is tuned on, and its test split.
