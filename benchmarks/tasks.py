@@ -35,7 +35,7 @@ def make_task(work: Work, model: str, variant: str = "", precision: str = "auto"
         bart = bart_config(Checkpoint("bart", work.folder / "bart"))
         del options["pretrained"]
         etrica = Etrica(EtricaConfig(bart.adapted(bart.vocab_size, dropout), **options), dtype)
-        return EtricaTask(etrica, SpecialTokens((END, START), END, PAD, SEPARATOR), SENTENCES)
+        return EtricaTask(etrica, SpecialTokens((END, START), END, PAD, (SEPARATOR,)), SENTENCES)
     decoder = replace(bert_stack(Checkpoint("bert", work.folder / "bert")), dropout=dropout)
     graph = GraphConfig(NODE_TYPES, FeatureConfig(decoder.width, False), 1, GRAPH_HEADS, "pyg")
     weights = options["sentiment_weight"], options["clue_weight"]

@@ -24,10 +24,11 @@ def get_config() -> ConfigDict:
                 pretrained="facebook/bart-base",  # A hub name or a folder.
                 dropout=0.1,
                 inputs="separate",  # separate | joined | context | events
-                fusion="attention",  # attention | none
+                fusion="attention",  # attention | decoder | none
                 fusion_scale=0.1,  # Beta, equation 5.
                 sentence_margin=0.1,  # Delta, equation 11.
                 sentence_weight=0.1,  # Lambda, equation 12.
+                order_weight=0.0,  # Of HINT's order loss.
             ),
             stages=dict(
                 bart_share=0.5,  # Of the steps, for plain BART, before two encoders take over.
@@ -56,6 +57,7 @@ def get_config() -> ConfigDict:
                 do_sample=True,
                 top_p=0.9,
                 temperature=1.0,
+                candidates=1,
                 num_beams=1,
                 length_penalty=1.0,
                 no_repeat_ngram_size=0,
@@ -66,12 +68,13 @@ def get_config() -> ConfigDict:
 
 
 VARIANTS = {
-    # The ablations and the baseline of table 1.
+    # The ablations and the baselines of table 1.
     "no_sen": {"model.sentence_weight": 0.0},
     "no_cm": {"model.fusion": "none"},
     "no_leading": {"model.inputs": "events"},
     "no_events": {"model.inputs": "context"},
     "bart": {"model.inputs": "joined", "model.sentence_weight": 0.0},
+    "hint": {"model.inputs": "joined", "model.order_weight": 1.0},
     # Names, case and punctuation as written.
     "natural": {"data.form": "natural"},
     # Small random models: seconds, and no download.

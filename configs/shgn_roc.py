@@ -61,8 +61,9 @@ def get_config() -> ConfigDict:
             ),
             decoding=dict(
                 do_sample=False,
-                top_p=1.0,
+                top_p=0.9,  # Only where sampling is asked for.
                 temperature=1.0,
+                candidates=1,
                 num_beams=5,
                 length_penalty=1.0,
                 no_repeat_ngram_size=0,

@@ -10,7 +10,8 @@ __all__ = ["load"]
 
 
 def load(path: str | os.PathLike[str]) -> "StoryWriter":
-    """Opens a run folder or an exported model."""
-    from etrica_jax.writer import StoryWriter  # Here, so that importing the package is quick.
+    """Opens a run folder, an exported model, or a checkpoint of the paper's authors."""
+    from etrica_jax import released, writer  # Here, so that importing the package is quick.
 
-    return StoryWriter.load(path)
+    folder = released.find(path)
+    return released.read(folder) if folder else writer.StoryWriter.load(path)

@@ -16,6 +16,7 @@ from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
 from etrica_jax.codec import ADDED_TOKENS
+from etrica_jax.event_graph import EVENT_GRAPH
 from etrica_jax.model import Etrica, EtricaConfig
 from etrica_jax.prepare import make_codec, make_trimming, prepare, require_own_config
 from etrica_jax.task import EtricaTask
@@ -25,13 +26,13 @@ from etrica_jax.writer import StoryWriter
 def assemble(config: ConfigDict) -> Assembly:
     model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
     prepared = prepare(config)
-    codec = make_codec(checkpoint, TextForm(config.data.form, prepared.casing))
+    codec = make_codec(config, TextForm(config.data.form, prepared.casing))
     pairs = max(prepared.split(name).lengths["similarities"].max() for name in ("train", "val"))
     task = EtricaTask(model, codec.special, max_sentences=math.isqrt(pairs))
 
     def export(params: Params, decoding: Decoding, folder: epath.Path) -> None:
-        trimming = make_trimming(config)
-        StoryWriter(model, params, codec, decoding, prepared.record, trimming).save(folder)
+        trimming, graph = make_trimming(config), epath.Path(prepared.folder / EVENT_GRAPH)
+        StoryWriter(model, params, codec, decoding, prepared.record, trimming, graph).save(folder)
 
     return Assembly(plan_stages(config, task, checkpoint), prepared, export)
 
@@ -59,11 +60,13 @@ def plan_stages(config: ConfigDict, task: EtricaTask, checkpoint: Checkpoint) ->
 
     def hand_over(tuned: Params | None) -> Params:
         base = tuned if tuned and inherit == "all" else pretrained()
-        return initialise(model, config.seed, {**base, "event_encoder": (tuned or base)["encoder"]})
+        copies = {"event_encoder": (tuned or base)["encoder"], "fusion_decoder": base["decoder"]}
+        return initialise(model, config.seed, base | copies)
 
-    bart_config = replace(model.config, inputs="joined", sentence_weight=0.0)
+    bart_config = replace(model.config, inputs="joined", sentence_weight=0.0, order_weight=0.0)
     if model.config.inputs != "separate":
-        return [Stage("bart" if model.config == bart_config else "etrica", 1.0, task, hand_over)]
+        name = "hint" if model.config.order_weight else "etrica"
+        return [Stage("bart" if model.config == bart_config else name, 1.0, task, hand_over)]
     bart_task = replace(task, model=model.clone(config=bart_config))
     return [
         Stage("bart", share, bart_task, lambda _: pretrained()),

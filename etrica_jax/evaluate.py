@@ -1,16 +1,19 @@
 """Scores a model on a split, or any system's stories against references.
 
-python -m etrica_jax.evaluate --model runs/roc --split val --limit 500
+python -m etrica_jax.evaluate --model runs/roc --split val --limit 500 --events planned
 python -m etrica_jax.evaluate --predictions stories.txt --references test.target
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from common import cli
 from common.data.corpus import Corpus
+from common.errors import require_choice, require_seed
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.assessment import BART, Assessment
 from common.inference.evaluation import evaluate_parser, run_evaluation
@@ -20,6 +23,9 @@ from etrica_jax import load
 from etrica_jax.corpora import CORPORA
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
+from etrica_jax.shuffling import another_order
+
+_EVENTS = "reference", "planned", "shuffled"
 
 
 def evaluate(
@@ -28,26 +34,34 @@ def evaluate(
     limit: int | None = None,
     *,
     data: str | None = None,
+    events: str = "reference",
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
     one_sentence_per_event: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Writes each story from its first sentence and its own events, and scores the results.
+    """Writes each story from its first sentence and a plan, and scores the results.
 
+    The `events` are its own (`reference`), those in another order (`shuffled`), or `planned`.
     The options are the command's other flags, such as `glove`, `output` and `top_p`.
     """
     # Here, so that scoring a file needs no JAX.
     from common.hosts import is_first_host
     from common.inference.likelihood import story_losses
+    from etrica_jax import probes
 
+    require_choice("--events, with --model,", events, _EVENTS)
     assessment, writer = Assessment.taken_from("etrica", options), load(model)
     settings, to_corpus = asdict(writer.decoding.override(**options)), writer.codec.form.to_corpus
     writing: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
     corpus = Corpus.to_score(data, writer.data, CORPORA[writer.data["corpus"]])
     stories = writer.trimming.apply(corpus.read(split, limit), writer.codec, split)
     assessment.check(len(stories))
-    plans = plans_of(stories)
+    plans: Sequence[Sequence[str]]
+    if events == "planned":
+        plans = list(writer.plan_each(dict(enumerate(stories)), seed=seed).values())
+    else:
+        plans = _shuffled(plans_of(stories), seed) if events == "shuffled" else plans_of(stories)
     examples = list(map(writer.codec.encode, stories, plans))
 
     texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **writing, **options)
@@ -64,25 +78,39 @@ def evaluate(
     totals, lengths = losses.with_separators.T
     facts = {
         "ppl_published": etrica_perplexity(totals, lengths + 1),  # The authors' labels hold <s>.
-        "decoding": settings | writing,
+        "decoding": {**settings, **writing, "events": events},
         "data": {**corpus.record({split: stories}), "corpus": writer.data["corpus"]},
     }
+    if events == "planned":
+        facts |= probes.trigger_prediction(writer, stories)
+    elif events == "reference":
+        facts |= probes.order_accuracy(writer, stories, examples, batch_size)
     scores, scored = assessment.record(outputs, {"ppl": losses.words}, facts)
     if is_first_host():
         assessment.save(scores, scored, model)
     return scores
 
 
+def _shuffled(plans: Sequence[Sequence[str]], seed: int) -> list[list[str]]:
+    require_seed(seed)
+    rng = np.random.default_rng(seed)
+    return [[plan[place] for place in another_order(len(plan), rng)] for plan in plans]
+
+
 def main(argv: cli.Arguments = None) -> None:
     parser = evaluate_parser(__doc__)
     add = parser.add_argument
-    add("--events", type=Path, metavar="FILE", help="for --predictions: a plan a line, as a | b")
+    add(
+        "--events",
+        help=f"for --model: {' or '.join(_EVENTS)} (default: reference); "
+        "for --predictions: a file with a plan a line, as a | b",
+    )
     add("--tokenizer", metavar="NAME", help=f"for the paper's subword scores (default: {BART})")
     add_writing_flags(parser)
     args = parser.parse_args(argv)
 
     def evaluate_model(**options: Any) -> dict[str, Any]:
-        options |= writing_options(args)
+        options |= {**writing_options(args), "events": args.events or "reference"}
         return evaluate(args.model, args.split, args.limit, data=args.data, **options)
 
     run_evaluation("etrica", args, evaluate_model)

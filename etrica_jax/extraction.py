@@ -26,6 +26,12 @@ def plans_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
     return [story.plan or found for story, found in zip(stories, extracted, strict=True)]
 
 
+def chains_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
+    """The event of each story's first sentence, and then its plan."""
+    extracted = extract_events([s.sentences[:1] if s.plan else s.sentences for s in stories])
+    return [(*found, *(story.plan or ())) for story, found in zip(stories, extracted, strict=True)]
+
+
 def _event(sentence: "Doc") -> str:
     root = sentence[:].root
     arguments = [child for child in root.children if child.dep_ in _ROLES]

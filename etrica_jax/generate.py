@@ -1,5 +1,6 @@
-"""Writes the rest of a story from its first sentence and a plan of events.
+"""Writes the rest of a story from its first sentence, and from given or planned events.
 
+python -m etrica_jax.generate --model runs/roc --context "Tom lost his dog." --sentences 5
 python -m etrica_jax.generate --model runs/roc \\
     --context "Tom lost his dog." --events "missed dog | heard bark | opened door | was happy"
 """
@@ -9,30 +10,35 @@ from common.errors import require
 from common.hosts import join_hosts, write_results
 from common.inference.flags import generate_parser
 from common.text.splits import read_input
+from etrica_jax import load
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
-from etrica_jax.writer import StoryWriter
 
 
 def main(argv: cli.Arguments = None) -> None:
     parser = generate_parser(__doc__, context="the first sentence")
-    parser.add_argument("--events", metavar='"A | B"', help="for --context: one for each sentence")
+    add = parser.add_argument
+    add("--events", metavar='"A | B"', help="for --context: one a sentence (default: plan them)")
+    add(
+        "--sentences",
+        type=cli.positive_int,
+        metavar="N",
+        help="plan this many after the first (default: as in training), and write exactly those",
+    )
     add_writing_flags(parser)
     args = parser.parse_args(argv)
     require(args.input or not args.split, "--split goes with --input")
     join_hosts(args)
 
-    options = {**writing_options(args), "raw": args.raw}
+    options = {**writing_options(args), "raw": args.raw, "sentences": args.sentences}
     if args.input:
         require(args.events is None, "--events goes with --context; a file holds its own events")
         stories = read_input(args.input, args.split)
-        writer = StoryWriter.load(args.model)
-        lines = writer.write(
-            stories, plans_of(writer.trimming.shorten(stories, writer.codec)), **options
-        )
+        writer = load(args.model)
+        plans = plans_of(writer.trimming.shorten(stories, writer.codec))
+        lines = writer.write(stories, [plan or None for plan in plans], **options)
     else:
-        require(args.events, '--context needs --events, such as "missed dog | heard bark"')
-        lines = [StoryWriter.load(args.model).generate(args.context, args.events, **options)]
+        lines = [load(args.model).generate(args.context, args.events, **options)]
     write_results(lines, args.output)
 
 

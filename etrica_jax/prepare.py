@@ -1,4 +1,4 @@
-"""Extracts events, computes sentence similarities and tokenises, once. `train` does this too.
+"""Extracts events and their graph, compares sentences and tokenises, once. So does `train`.
 
 python -m etrica_jax.prepare --config configs/roc.py --config.data.path=stories.csv
 """
@@ -22,13 +22,14 @@ from common.text.forms import TextForm, join_tokens
 from common.text.story import Story
 from common.weights.bart import bart_config
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.codec import ADDED_TOKENS, Codec
+from etrica_jax.codec import ADDED_TOKENS, SEPARATOR, Codec, Notation
 from etrica_jax.corpora import CORPORA
-from etrica_jax.extraction import plans_of
+from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, StoryPath
+from etrica_jax.extraction import chains_of
 from etrica_jax.trimming import Trimming
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 2
+_VERSION = 3
 _CHUNK = 64  # Stories.
 
 
@@ -41,19 +42,22 @@ def prepare(config: ConfigDict) -> Prepared:
     corpus = Corpus(data.path, CORPORA[data.corpus])
     splits = corpus.training_splits(data.train_limit, data.eval_limit)
     bart, sentence_bert = map(Checkpoint.find, (config.model.pretrained, data.sentence_encoder))
-    codec, record = make_codec(bart, TextForm(data.form)), corpus.record(splits)
+    codec, record = make_codec(config, TextForm(data.form)), corpus.record(splits)
     record["corpus"] = data.corpus
     record["sha256"] |= {
         "pretrained": bart.fingerprint(),
         "sentence_encoder": sentence_bert.fingerprint(),
     }
 
-    def build(_: Path) -> dict[str, list[Example]]:
-        trimmed = {name: trimming.apply(stories, codec, name) for name, stories in splits.items()}
+    def build(folder: Path) -> dict[str, list[Example]]:
+        train, val = (trimming.apply(splits[name], codec, name) for name in ("train", "val"))
         encoder = SentenceEncoder.from_checkpoint(sentence_bert)
-        return {name: _examples(stories, codec, encoder) for name, stories in trimmed.items()}
+        examples, paths = _examples(train, codec, encoder)
+        (folder / EVENT_GRAPH).write_text(EventGraph.of(paths).to_json())
+        return {"train": examples, "val": _examples(val, codec, encoder)[0]}
 
-    return Prepared.cached("etrica", splits, record, [_VERSION, data.form, vars(trimming)], build)
+    key = [_VERSION, data.form, vars(trimming), vars(codec.notation)]
+    return Prepared.cached("etrica", splits, record, key, build)
 
 
 def make_trimming(config: ConfigDict) -> Trimming:
@@ -64,15 +68,23 @@ def require_own_config(config: ConfigDict) -> None:
     require("stages" in config, "this is not a config for EtriCA; configs/roc.py is one")
 
 
-def make_codec(bart: Checkpoint, form: TextForm) -> Codec:
-    max_tokens = bart_config(bart).decoder.max_positions
-    return Codec(bart.tokenizer().with_special_tokens(ADDED_TOKENS), form, max_tokens)
+def make_codec(config: ConfigDict, form: TextForm) -> Codec:
+    bart = Checkpoint.find(config.model.pretrained)
+    tokenizer = bart.tokenizer().with_special_tokens(ADDED_TOKENS)
+    # HINT reads a sentence's place in the story at a second token after it.
+    notation = Notation((SEPARATOR, "<s>")) if config.model.order_weight else Notation()
+    return Codec(tokenizer, form, bart_config(bart).decoder.max_positions, notation)
 
 
-def _examples(stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder) -> list[Example]:
-    def encode(start: int) -> list[Example]:
+def _examples(
+    stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder
+) -> tuple[list[Example], list[StoryPath]]:
+    def encode(start: int) -> list[tuple[Example, StoryPath]]:
         chunk = stories[start : start + _CHUNK]
-        return list(map(codec.encode, chunk, plans_of(chunk)))
+        return [
+            (codec.encode(story, chain[1:]), StoryPath.of(story.sentences[0], chain, codec.form))
+            for story, chain in zip(chunk, chains_of(chunk), strict=True)
+        ]
 
     # The parser needs one core and the encoder only the device, so they run side by side.
     parser, starts = ThreadPoolExecutor(1), range(0, len(stories), _CHUNK)
@@ -80,14 +92,14 @@ def _examples(stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder) 
         chunks = parser.map(encode, starts)
         vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
         progress = tqdm(chunks, "Parsing", len(starts), unit=" chunks", delay=2)
-        examples = [example for chunk in progress for example in chunk]
+        examples, paths = zip(*(pair for chunk in progress for pair in chunk), strict=True)
     finally:
         parser.shutdown(cancel_futures=True)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     ends = np.cumsum([len(story.sentences) - 1 for story in stories])
     for example, own in zip(examples, np.split(vectors, ends[:-1]), strict=True):
         example["similarities"] = (own @ own.T).ravel()  # Equation 14.
-    return examples
+    return list(examples), list(paths)
 
 
 def main(argv: cli.Arguments = None) -> None:

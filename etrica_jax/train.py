@@ -2,7 +2,7 @@
 
 python -m etrica_jax.train --config configs/roc.py:no_cm --config.data.path=stories.csv
 
-Variants: no_sen, no_cm, no_leading, no_events, bart; natural; tiny, demo, cpu.
+Variants: no_sen, no_cm, no_leading, no_events, bart, hint; natural; tiny, demo, cpu.
 """
 
 import os

@@ -1,27 +1,39 @@
 """A trained EtriCA, with all that it needs to turn text into text."""
 
+import functools
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
 from etils import epath
+from tqdm.auto import tqdm
 
-from common.errors import require
+from common.errors import UserError, require, require_seed
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
+from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
-from common.text.plans import parse_plan
+from common.text.plans import format_plan, parse_plan
 from common.text.story import Story
-from common.weights.export import Export, write_export
-from etrica_jax.codec import Codec
+from common.weights.export import Export, reading, write_export
+from etrica_jax.codec import Codec, Notation
+from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, StoryPath
+from etrica_jax.extraction import extract_events
 from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.planner import Planner
 from etrica_jax.task import EtricaTask
 from etrica_jax.trimming import Trimming
+
+log = logging.getLogger("storygen")
+
+_SENTENCE_TOKENS = 20  # Nearly twice the mean in ROCStories.
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +46,8 @@ class StoryWriter:
     """The stories that it was trained on, by path and by hash."""
     trimming: Trimming = field(default_factory=Trimming)
     """How those were shortened, and so how stories to score are."""
+    event_graph: epath.Path | None = None
+    """Its file, which is read only to plan."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "StoryWriter":
@@ -42,19 +56,27 @@ class StoryWriter:
         model = Etrica(export.setting("model", EtricaConfig), compute_dtype())
         bart = model.config.bart
         tokenizer = export.tokenizer(bart.vocab_size)
-        codec = Codec(tokenizer, export.setting("text", TextForm), bart.decoder.max_positions)
-        decoding = export.setting("decoding", Decoding)
-        params = Placement().replicate(export.params(model))
+        form, notation = export.setting("text", TextForm), export.setting("notation", Notation)
         return cls(
-            model, params, codec, decoding, export.data, export.setting("trimming", Trimming)
+            model,
+            Placement().replicate(export.params(model)),
+            Codec(tokenizer, form, bart.decoder.max_positions, notation),
+            export.setting("decoding", Decoding),
+            export.data,
+            export.setting("trimming", Trimming),
+            export.folder / EVENT_GRAPH,
         )
 
     def save(self, folder: epath.Path) -> None:
+        if self.event_graph:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / EVENT_GRAPH).write_bytes(self.event_graph.read_bytes())
         settings = {
             "model": asdict(self.model.config),
             "decoding": asdict(self.decoding),
             "data": self.data,
             "trimming": asdict(self.trimming),
+            "notation": asdict(self.codec.notation),
             "text": asdict(self.codec.form),
         }
         write_export(folder, "etrica", settings, self.params, self.codec.tokenizer)
@@ -63,42 +85,111 @@ class StoryWriter:
     def task(self) -> EtricaTask:
         return EtricaTask(self.model, self.codec.special)
 
-    def generate(self, context: str, events: str | Sequence[str], **options: Any) -> str:
+    @functools.cached_property
+    def planner(self) -> Planner:
+        if self.event_graph is None:
+            raise UserError(
+                "this model has no event graph to plan from: give it events, "
+                f"or copy the {EVENT_GRAPH} of a model of ours into its folder"
+            )
+        with reading(self.event_graph) as file:
+            return Planner(EventGraph.from_json(file.read_text()))
+
+    def plan(self, context: str, sentences: int | None = None, seed: int = 0) -> list[str]:
+        """Events for the `sentences` that follow `context`: by default, as many as in training."""
+        return self.plan_each({0: _opening(context)}, sentences, seed)[0]
+
+    def generate(
+        self, context: str, events: str | Sequence[str] | None = None, **options: Any
+    ) -> str:
         """The story that follows `context`. `events` is a list, or a string like "a | b".
 
-        The options are `raw`, `seed`, `one_sentence_per_event`, and the decoding settings.
+        Without events it follows `plan(context, sentences, seed)`. The options are those two,
+        `raw`, `one_sentence_per_event`, and the decoding settings.
         """
-        require(context.strip(), "the context is empty")
-        plan = parse_plan(events, "the input") if isinstance(events, str) else events
-        story = Story((" ".join(context.split()),), "the input")
-        return self.write([story], [[event.strip() for event in plan]], **options)[0]
+        if isinstance(events, str):
+            events = parse_plan(events, "the input")
+        plan = None if events is None else [event.strip() for event in events]
+        return self.write([_opening(context)], [plan], **options)[0]
+
+    def plan_each(
+        self, stories: Mapping[int, Story], sentences: int | None = None, seed: int = 0
+    ) -> dict[int, list[str]]:
+        """From the first sentences alone. A plan's draws come from the seed and its story's key."""
+        planner, openings = self.planner, [story.sentences[:1] for story in stories.values()]
+        sentences = planner.usual_length if sentences is None else sentences
+        limit = self.codec.max_tokens // 4  # An event and its mark take about this many tokens.
+        require(0 < sentences <= limit, f"sentences is {sentences}; it must be from 1 to {limit}")
+        require_seed(seed)
+        plans, starts = {}, zip(stories, openings, extract_events(openings), strict=True)
+        for place, (context,), events in tqdm(starts, "Planning", len(stories), delay=2):
+            start = StoryPath.of(context, events, self.codec.form)
+            plans[place] = planner.walk(start, sentences, np.random.default_rng([seed, place]))
+        return plans
 
     def write(
         self,
         stories: Sequence[Story],
-        plans: Sequence[Sequence[str]],
+        plans: Sequence[Sequence[str] | None],
         *,
+        sentences: int | None = None,
         raw: bool = False,
         seed: int = 0,
         batch_size: int = DEFAULT_BATCH_SIZE,
         one_sentence_per_event: bool = False,
         **decoding: Any,
     ) -> list[str]:
-        """Continues each story's first sentence: in ordinary text, or `raw` in the corpus' form."""
+        """Continues each story's first sentence: in ordinary text, or `raw` in the corpus' form.
+
+        A story whose plan is None gets one from the planner.
+        """
         openings = [Story(story.sentences[:1], story.origin) for story in stories]
+        whole_plans, form = self._completed(openings, plans, sentences, seed), self.codec.form
+        counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
+        # Ranking by events that the model does not read would bring them in by another door.
+        reads_events = self.model.config.inputs != "context"
+        to_follow = [list(map(form.to_corpus, plan)) for plan in whole_plans if reads_events]
         tokens = generate_tokens(
             self.task,
             self.params,
-            [self.codec.encode(*pair) for pair in zip(openings, plans, strict=True)],
-            self.decoding.override(**decoding),
+            [self.codec.encode(*pair) for pair in zip(openings, whole_plans, strict=True)],
+            self._with_room(max(counts or [0])).override(**decoding),
             seed,
             batch_size,
-            [len(plan) for plan in plans] if one_sentence_per_event else None,
+            counts,
+            Reranker(self.codec.decode, to_follow),
         )
-        texts = [self.codec.tokenizer.decode(row) for row in tokens]
+        texts = list(map(self.codec.decode, tokens))
         if raw:
             return texts
         return [
-            self.codec.form.to_ordinary(text, [*opening.sentences, *plan])
-            for text, opening, plan in zip(texts, openings, plans, strict=True)
+            form.to_ordinary(text, [*opening.sentences, *plan])
+            for text, opening, plan in zip(texts, openings, whole_plans, strict=True)
         ]
+
+    def _completed(
+        self,
+        stories: Sequence[Story],
+        plans: Sequence[Sequence[str] | None],
+        sentences: int | None,
+        seed: int,
+    ) -> list[Sequence[str]]:
+        unplanned = {place: stories[place] for place, plan in enumerate(plans) if plan is None}
+        require(
+            unplanned or sentences is None,
+            "sentences is the length of a planned story, but these have their events already",
+        )
+        made = self.plan_each(unplanned, sentences, seed) if unplanned else {}
+        for place, plan in made.items():
+            log.info("Plan for %s: %s", stories[place].origin, format_plan(plan))
+        return [made[place] if plan is None else plan for place, plan in enumerate(plans)]
+
+    def _with_room(self, sentences: int) -> Decoding:
+        most = self.codec.max_tokens - len(self.codec.special.prefix)
+        needed = min(_SENTENCE_TOKENS * sentences, most)
+        return self.decoding.override(max_new_tokens=max(self.decoding.max_new_tokens, needed))
+
+
+def _opening(context: str) -> Story:
+    require(context.strip(), "the context is empty")
+    return Story((" ".join(context.split()),), "the input")

@@ -13,6 +13,7 @@ from common.data.examples import Example
 from common.errors import require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
+from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
@@ -125,7 +126,10 @@ class EndingWriter:
         **decoding: Any,
     ) -> np.ndarray:
         settings, (task, examples, _) = self.decoding.override(**decoding), encoding
-        return generate_tokens(task, self.params, examples, settings, seed, batch_size)
+        choose = Reranker(self.codec.tokenizer.decode)
+        return generate_tokens(
+            task, self.params, examples, settings, seed, batch_size, None, choose
+        )
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.tokenizer.decode(tokens)

@@ -39,6 +39,8 @@ class Corpus:
         path = bundled.resolve(given)
         if path.is_dir() or _absolute(given) == trained_on["path"] != str(STANDARD_INPUT):
             return cls(given, locate)
+        if "stories" not in trained_on:  # Another team's model.
+            return cls(given, locate, is_one_split=True)
         train = read_splits(path, [], ["train"])["train"][: trained_on["stories"]["train"]]
         return cls(given, locate, _hash(train) != trained_on["sha256"]["train"])
 

@@ -72,7 +72,9 @@ class SentenceEncoder:
         vectors = np.zeros((len(texts), config.encoder.width), np.float32)
         # Each batch is fetched once the next has started, so that the device never waits.
         in_pairs = itertools.pairwise(itertools.chain(self._started(ids), [None]))
-        with tqdm(desc="Embedding", total=len(texts), unit=" texts", delay=2, position=0) as progress:
+        with tqdm(
+            desc="Embedding", total=len(texts), unit=" texts", delay=2, position=0
+        ) as progress:
             for batch, embedded in (current for current, _ in in_pairs if current):
                 vectors[batch] = np.asarray(embedded)[: len(batch)]
                 progress.update(len(batch))

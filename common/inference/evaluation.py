@@ -65,15 +65,14 @@ def run_evaluation(
     own, other = ("predictions", "model") if args.predictions else ("model", "predictions")
     strays = {
         "predictions": ("limit", "data", "save_predictions"),
-        "model": ("references", "contexts", "events"),
+        "model": ("references", "contexts"),
     }
     for flag in strays[own]:
         require(not given.get(flag), f"--{flag.replace('_', '-')} goes with --{other}")
     if args.predictions:
         require(args.references, "--predictions needs --references")
-        outputs = read_outputs(
-            args.predictions, args.references, args.contexts, given.get("events")
-        )
+        events = Path(args.events) if given.get("events") else None
+        outputs = read_outputs(args.predictions, args.references, args.contexts, events)
         if not args.contexts:
             log.info("Repetition, relevance and the copying baseline need --contexts")
         assessment = Assessment(paper, **options)

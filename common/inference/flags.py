@@ -28,6 +28,7 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
     add("--do-sample", action=argparse.BooleanOptionalAction, help="draw tokens at random")
     add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens of this mass")
     add("--temperature", type=float, metavar="T", help="sample from the logits divided by this")
+    add("--candidates", type=positive_int, metavar="N", help="draw N samples, and keep the best")
     add("--num-beams", type=int, metavar="N", help="beam search, if above 1")
     add("--length-penalty", type=float, metavar="X", help="above 0, beams favour longer text")
     add("--no-repeat-ngram-size", type=int, metavar="N", help="no N tokens in a row occur twice")
@@ -44,9 +45,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
-    names = (
-        "do_sample top_p temperature num_beams length_penalty no_repeat_ngram_size max_new_tokens"
-    )
+    names = """do_sample top_p temperature candidates num_beams length_penalty
+        no_repeat_ngram_size max_new_tokens"""
     options = {name: getattr(args, name) for name in names.split()}
     if args.greedy:
         if args.do_sample or (args.num_beams or 1) > 1:

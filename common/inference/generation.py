@@ -26,6 +26,9 @@ log = logging.getLogger("storygen")
 
 LOWER_BATCH_SIZE = "lower --batch-size"
 
+Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
+"""Which candidate to keep for the story at an index."""
+
 
 @functools.cache
 def generation_step(
@@ -37,12 +40,12 @@ def generation_step(
         inputs: Any,
         indices: Int[Array, " stories"],
         sentences: Int[Array, " stories"] | None,
-    ) -> Int[Array, "stories max_new_tokens"]:
+    ) -> Int[Array, "stories*candidates max_new_tokens"]:
         """Encodes once, then decodes. A story's draws come from the seed and its index."""
         apply = functools.partial(model.apply, {"params": params})
         length, limit = special.length(decoding), len(params["decoder"]["positions"])
         require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
-        cache: Any = apply(inputs, decoding.num_beams, method="start")
+        cache: Any = apply(inputs, decoding.beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
         step: Any = functools.partial(apply, method="step")
         return decode(step, cache, keys, decoding, special, sentences)
@@ -53,6 +56,11 @@ def generation_step(
     return jax.jit(
         jax.shard_map(generate_batch, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False)
     )
+
+
+def stories_per_device(batch_size: int, decoding: Decoding) -> int:
+    """Each candidate takes the memory of a story, and so counts as one."""
+    return max(batch_size // decoding.candidates, 1)
 
 
 def generation_batches(task: Task, split: Split, batch_size: int, devices: int) -> Batches:
@@ -74,24 +82,28 @@ def generate_tokens(
     seed: int,
     batch_size: int,
     sentences: Sequence[int] | None = None,
+    choose: Choose = lambda story, candidates: 0,
 ) -> Int[np.ndarray, "stories max_new_tokens"]:
     """A row of tokens for each example, in the order given."""
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
     require_seed(seed)
     if sentences:
-        room = 2 * max(sentences)
+        room = (1 + len(task.special.separators)) * max(sentences)
         require(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
     placement, special = Placement(), task.special
     generate_batch = generation_step(task.model, decoding, special, placement.mesh)
-    batches = generation_batches(task, Split.of(examples), batch_size, placement.devices)
-    tokens = np.zeros((len(examples), decoding.max_new_tokens), np.int32)
+    stories_at_once = stories_per_device(batch_size, decoding)
+    batches = generation_batches(task, Split.of(examples), stories_at_once, placement.devices)
+    drawn = np.zeros((len(examples), decoding.candidates, decoding.max_new_tokens), np.int32)
     for batch, places, *_ in tqdm(batches, "Writing", unit="batch", delay=2):
         indices = own_rows(places[:, 0]).astype(np.int32)
         quotas = None if sentences is None else np.array(sentences, np.int32)[indices]
         rows = placement.split_rows((batch["inputs"], indices, quotas))
-        tokens[places[:, 0]] = gather(generate_batch(params, np.uint32(seed), *rows))
+        written = gather(generate_batch(params, np.uint32(seed), *rows))
+        drawn[places[:, 0]] = written.reshape(-1, *drawn.shape[1:])
+    tokens = np.array([own[choose(story, own)] for story, own in enumerate(drawn)])
     if cut := int((tokens != special.end).all(axis=1).sum()):
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)

@@ -15,6 +15,7 @@ from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.inference.generation import LOWER_BATCH_SIZE
+from common.nn.decoding import SpecialTokens
 from common.nn.params import Params
 from common.nn.seq2seq import Seq2Seq
 from common.runtime import memory_advice
@@ -40,7 +41,7 @@ def story_losses(
     placement, sums = Placement(), np.zeros((len(examples), 2, 2))
     batches = scoring_batches(task, examples, batch_size)
     for batch, places, *_ in tqdm(batches, "Scoring", leave=False, delay=2):
-        static = task.model, task.special.separator, places.shape[1]
+        static = task.model, task.special, places.shape[1]
         in_slots = gather(_slot_sums(*static, params, placement.split_rows(batch)))
         sums[places[places >= 0]] = in_slots[places >= 0]
     return StoryLosses(sums[:, 0], sums[:, 1])
@@ -55,12 +56,11 @@ def scoring_batches(task: Task, examples: Sequence[Example], batch_size: int) ->
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _slot_sums(
-    model: Seq2Seq, separator: int | None, slots: int, params: Params, batch: Batch
+    model: Seq2Seq, special: SpecialTokens, slots: int, params: Params, batch: Batch
 ) -> Float[Array, "rows slots 2 2"]:
     tokens, labels, scored = batch["target"]
     bound = model.bind({"params": params})
     losses = bound.losses(bound.decode(bound.encode(batch["inputs"]), tokens), labels)
     in_slot = scored[:, None] & (tokens.segments[:, None] == jnp.arange(1, slots + 1)[:, None])
-    is_word = labels != (-1 if separator is None else separator)
-    counted = jnp.stack([in_slot & is_word[:, None], in_slot], axis=2)
+    counted = jnp.stack([in_slot & special.is_word(labels)[:, None], in_slot], axis=2)
     return jnp.stack([(losses[:, None, None] * counted).sum(-1), counted.sum(-1)], axis=-1)

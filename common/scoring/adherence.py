@@ -22,9 +22,12 @@ class Word(NamedTuple):
 
 def adherence(outputs: Sequence[Output]) -> Tally:
     return averaged(
-        len(carried_out(o.events, sentences(o.prediction))) / len(o.events) if o.events else None
-        for o in outputs
+        share_carried_out(o.events, o.prediction) if o.events else None for o in outputs
     )
+
+
+def share_carried_out(events: Sequence[str], story: str) -> float:
+    return len(carried_out(events, sentences(story))) / len(events)
 
 
 def carried_out(events: Sequence[str], story: Sequence[str]) -> list[list[Word]]:

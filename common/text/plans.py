@@ -1,10 +1,20 @@
 """A plan of events as one line of text."""
 
 import re
+from collections.abc import Sequence
 
 from common.errors import require
 
 PLAN_MARKS = PLAN_START, PLAN_NEXT, PLAN_END = "[EVENT_s]", "[EVENT_sep]", "[EVENT_e]"
+# The authors' extractor takes the brackets off.
+_BARE_MASK = re.compile(r"(?<!\S)(?:MALE|FEMALE|NEUTRAL)(?!\S)")
+
+
+def format_plan(plan: Sequence[str]) -> str:
+    """As `parse_plan` reads it: `a | b`, unless an event holds a bar itself."""
+    if any("|" in event for event in plan):
+        return f"{PLAN_START} {f' {PLAN_NEXT} '.join(plan)} {PLAN_END}"
+    return " | ".join(plan)
 
 
 def parse_plan(line: str, origin: str) -> tuple[str, ...]:
@@ -16,7 +26,7 @@ def parse_plan(line: str, origin: str) -> tuple[str, ...]:
             line == PLAN_START + inside + PLAN_END and not re.search(r"\[EVENT_[se]\]", inside),
             f"{origin}: expected the events between one {PLAN_START} and one {PLAN_END}",
         )
-        events = inside.split(PLAN_NEXT)
+        events = _BARE_MASK.sub(r"[\g<0>]", inside).split(PLAN_NEXT)
     else:
         events = line.split("|")
     plan = tuple(" ".join(event.split()) for event in events)

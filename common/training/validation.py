@@ -12,6 +12,8 @@ from common.nn.params import Params
 from common.sharding import Placement
 from common.training.task import Task
 
+Suffixes = str | tuple[str, ...]
+
 
 def validate(task: Task, params: Params, batches: Batches) -> dict[str, float]:
     """The loss, each term's mean and the perplexity. Sums are divided once, at the end."""
@@ -21,7 +23,7 @@ def validate(task: Task, params: Params, batches: Batches) -> dict[str, float]:
     return {"loss": float(loss), "ppl": float(ppl), **means}
 
 
-def summed_terms(task: Task, params: Params, batches: Batches, suffix: str = "") -> Terms:
+def summed_terms(task: Task, params: Params, batches: Batches, suffix: Suffixes = "") -> Terms:
     """Those whose names end in `suffix`. What only the others need is never computed."""
     placement, parts = Placement(), []
     for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
@@ -31,5 +33,5 @@ def summed_terms(task: Task, params: Params, batches: Batches, suffix: str = "")
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _terms(task: Task, suffix: str, params: Params, batch: Batch) -> Terms:
+def _terms(task: Task, suffix: Suffixes, params: Params, batch: Batch) -> Terms:
     return {name: x for name, x in task.terms(params, batch, None).items() if name.endswith(suffix)}

@@ -1,5 +1,7 @@
 """Reads a BART checkpoint."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from common.errors import UserError, require, require_choice
@@ -29,13 +31,7 @@ _DECODER_LAYER = {
     **{f"cross_attention/{o}": f"encoder_attn.{t}" for o, t in _PROJECTIONS.items()},
     "cross_norm": "encoder_attn_layer_norm",
 }
-# One matrix, which a checkpoint may store under any of these names.
-_TIED = (
-    "shared.weight",
-    "encoder.embed_tokens.weight",
-    "decoder.embed_tokens.weight",
-    "lm_head.weight",
-)
+_STACKS = {"encoder": "encoder", "decoder": "decoder"}
 _UNUSED = r"k_proj\.bias$|coder\.version$"
 
 
@@ -70,9 +66,21 @@ def bart_params(checkpoint: Checkpoint) -> Params:
 
 
 def convert_bart(source: str, tensors: Tensors, config: BartConfig) -> Params:
+    return convert_stacks(source, tensors, config, parameter_shapes(Bart(config)), _STACKS)
+
+
+def convert_stacks(
+    source: str, tensors: Tensors, config: BartConfig, shapes: Params, stacks: Mapping[str, str]
+) -> Params:
+    """For any number of BART's encoders and decoders around one vocabulary.
+
+    `stacks` has their name for each of ours, which ends in `encoder` or `decoder`.
+    """
     tensors = {name.removeprefix("model."): tensor for name, tensor in tensors.items()}
     tensors.setdefault("final_logits_bias", np.zeros(config.vocab_size, np.float32))
-    copies = [tensors.pop(name) for name in _TIED if name in tensors]
+    # One matrix, which a checkpoint may store under any of these names.
+    owners = "shared", "lm_head", *(f"{stack}.embed_tokens" for stack in stacks.values())
+    copies = [tensors.pop(f"{owner}.weight") for owner in owners if f"{owner}.weight" in tensors]
     if copies:
         tied = all(np.array_equal(copy, copies[0]) for copy in copies[1:])
         require(tied, f"{source}: its input and output embeddings differ; they must be tied")
@@ -81,15 +89,17 @@ def convert_bart(source: str, tensors: Tensors, config: BartConfig) -> Params:
         ("vocabulary/embedding", "shared.weight", pad_vocabulary),
         ("vocabulary/bias", "final_logits_bias", lambda bias: pad_vocabulary(bias.ravel())),
     ]
-    for side, stack, modules in (
-        ("encoder", config.encoder, _ENCODER_LAYER),
-        ("decoder", config.decoder, _DECODER_LAYER),
-    ):
+    kinds = {
+        "encoder": (config.encoder, _ENCODER_LAYER),
+        "decoder": (config.decoder, _DECODER_LAYER),
+    }
+    for ours, theirs in stacks.items():
+        stack, modules = kinds[ours.rpartition("_")[2]]
         # BART's first position is row 2 of its table.
-        table.append((f"{side}/positions", f"{side}.embed_positions.weight", lambda x: x[2:]))
-        table += module_rows(f"{side}/norm", f"{side}.layernorm_embedding")
-        table += layer_rows(side, f"{side}.layers", stack.layers, modules)
-    return convert(source, tensors, table, parameter_shapes(Bart(config)), _UNUSED)
+        table.append((f"{ours}/positions", f"{theirs}.embed_positions.weight", lambda x: x[2:]))
+        table += module_rows(f"{ours}/norm", f"{theirs}.layernorm_embedding")
+        table += layer_rows(ours, f"{theirs}.layers", stack.layers, modules)
+    return convert(source, tensors, table, shapes, _UNUSED)
 
 
 def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:

@@ -1,14 +1,22 @@
+import html
 import json
+import logging
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 import etrica_jax
 from common.bundled import resolve
 from common.errors import UserError
+from common.scoring.report import command as report
+from common.scoring.score_files import read_scores
 from common.text.readers import read_stories
 from etrica_jax import evaluate, generate
-from etrica_jax.extraction import plans_of
+from etrica_jax.codec import Codec
+from etrica_jax.event_graph import EventGraph
+from etrica_jax.extraction import chains_of, plans_of
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +46,95 @@ def test_the_command_and_the_function_agree(writer, etrica_run, capsys):
     assert capsys.readouterr().out == writer.generate(context, events.split(" | "), seed=3) + "\n"
 
 
+def test_a_story_from_one_sentence_follows_the_plan_that_is_shown(
+    writer, etrica_run, capsys, caplog
+):
+    caplog.set_level(logging.INFO)
+    command = [f"--model={etrica_run}", "--context=Tom lost his dog.", "--seed=3"]
+    generate.main(command)
+    (shown,) = re.findall(r"Plan for the input: (.*)", caplog.text)
+    assert shown.split(" | ") == writer.plan("Tom lost his dog.", seed=3)
+    assert shown.count("|") == 3
+    generate.main([*command, f"--events={shown}"])
+    planned, given = capsys.readouterr().out.splitlines()
+    assert planned == given == writer.generate("Tom lost his dog.", seed=3)
+
+
+@pytest.mark.parametrize("sentences", [1, 30])
+def test_sentences_sets_the_length(writer, monkeypatch, sentences):
+    monkeypatch.setattr(Codec, "decode", lambda _, ids: " ".join(map(str, ids)))
+    ids = writer.generate("Tom lost his dog.", sentences=sentences, raw=True).split()
+    assert ids.count(str(writer.codec.tokenizer.id_of("<sen>"))) == sentences
+    plan = writer.plan("Tom lost his dog.", sentences)
+    assert len(plan) == sentences
+    again = writer.generate("Tom lost his dog.", plan, one_sentence_per_event=True, raw=True)
+    assert again.split() == ids
+
+
+def test_a_file_mixes_given_extracted_and_planned_events(etrica_run, write, capsys, caplog):
+    caplog.set_level(logging.INFO)
+    stories = [{"context": "A cat sat.", "events": ["ran"]}, {"text": "A dog sat. It ran."}]
+    file = write("in.jsonl", "\n".join(map(json.dumps, [*stories, {"text": "A cow sat."}])))
+    generate.main([f"--model={etrica_run}", f"--input={file}"])
+    assert len(capsys.readouterr().out.splitlines()) == 3
+    assert re.findall(r"Plan for (\S+): ", caplog.text) == [f"{file}:3"]
+
+
+def test_the_graph_holds_the_training_split_alone(writer):
+    chains = chains_of(read_stories(resolve("@sample/train.tsv")))
+    graph = EventGraph.from_json(writer.event_graph.read_text())
+    expected = [list(map(writer.codec.form.to_corpus, chain)) for chain in chains]
+    assert [[graph.events[event] for event in path] for path in graph.paths] == expected
+
+
+def test_evaluate_takes_three_kinds_of_events(writer, etrica_run, tmp_path):
+    plans, scores, run = {}, {}, tmp_path / "run"
+    shutil.copytree(etrica_run, run, ignore=shutil.ignore_patterns("scores", "checkpoints"))
+    for kind in ("reference", "shuffled", "planned"):
+        output = tmp_path / f"{kind}.json"
+        evaluate.main([f"--model={run}", f"--events={kind}", f"--output={output}"])
+        scores[kind], scored = read_scores(output)
+        plans[kind] = [list(own.events) for own in scored.outputs]
+        assert scores[kind]["decoding"]["events"] == kind
+    for true, shuffled in zip(plans["reference"], plans["shuffled"], strict=True):
+        assert true != shuffled and sorted(true) == sorted(shuffled)
+    first = read_stories(resolve("@sample/test.tsv"))[0].sentences[0]
+    assert plans["planned"][0] == writer.plan(first)
+    assert "trigger_ppl" in scores["planned"].keys() - scores["reference"].keys()
+    report.main([str(run), f"--output={tmp_path}/page.html", "--samples=1"])
+    shown = re.findall(
+        r"(Its e|E)vents: (.*?)<", html.unescape((tmp_path / "page.html").read_text())
+    )
+    assert shown[0] == ("E", " → ".join(plans["reference"][0]))
+    assert {x for _, x in shown[1:]} == {" → ".join(plans[x][0]) for x in ("shuffled", "planned")}
+    with pytest.raises(UserError, match="must be one of reference, planned, shuffled"):
+        evaluate.main([f"--model={etrica_run}", "--events=plans.txt"])
+
+
+def test_candidates_keep_one_text_a_story_whatever_the_batch(writer):
+    stories = read_stories(resolve("@sample/val.tsv"))[:7]
+    plans = plans_of(stories)
+    texts = writer.write(stories, plans, candidates=3, batch_size=12)
+    assert writer.write(stories, plans, candidates=3, batch_size=1) == texts
+    kept_first = sum(map(str.__eq__, texts, writer.write(stories, plans)))
+    assert 0 < kept_first < 7
+
+
+@pytest.mark.parametrize(("inputs", "expected"), [("separate", "fell"), ("context", "ran")])
+def test_candidates_are_ranked_by_the_events_that_the_model_reads(
+    writer, monkeypatch, inputs, expected
+):
+    texts = [f"he went out and {word} ." for word in ("ran", "fell")]
+    drawn = list(map(writer.codec.words, texts))
+
+    def generate_tokens(*arguments):
+        return [drawn[arguments[-1](0, drawn)]]
+
+    monkeypatch.setattr("etrica_jax.writer.generate_tokens", generate_tokens)
+    model = writer.model.clone(config=replace(writer.model.config, inputs=inputs))
+    assert expected in replace(writer, model=model).generate("Tom woke.", "fell", candidates=2)
+
+
 def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, write, tmp_path):
     val, raw = resolve("@sample/val.tsv"), tmp_path / "raw.txt"
     references = write("ref.txt", "\n".join(map(writer.codec.reference, read_stories(val))))
@@ -61,8 +158,12 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
         ("A.", [], {}, "has no events"),
         ("word " * 600, "ran", {}, "but the model reads 512"),
         ("A.", "ran", {"max_new_tokens": 600}, "max_new_tokens is more than"),
-        ("A.", ["a"] * 30, {"one_sentence_per_event": True}, "need max_new_tokens of 60"),
+        ("A.", ["a"] * 30, {"one_sentence_per_event": True, "max_new_tokens": 59}, "of 60"),
         ("A.", "ran", {"seed": -1}, "seed is -1"),
+        ("A.", None, {"seed": -1}, "seed is -1"),
+        ("A.", None, {"sentences": 0}, "sentences is 0"),
+        ("A.", None, {"sentences": 10**9}, "must be from 1 to 128"),
+        ("A.", "ran", {"sentences": 2}, "have their events already"),
     ],
 )
 def test_bad_input_is_named(writer, context, events, options, message):
@@ -74,6 +175,8 @@ def test_bad_input_is_named(writer, context, events, options, message):
     ("name", "damage", "message"),
     [
         ("model.safetensors", lambda data: data[:-9], r"model\.safetensors: damaged"),
+        ("event_graph.json", lambda data: data[:-9], r"event_graph\.json: damaged"),
+        ("event_graph.json", lambda data: data.replace(b"[[0,", b"[[9999,"), "json: damaged"),
         ("tokenizer.json", lambda data: data[:99], r"tokenizer\.json: damaged"),
         ("model.json", lambda data: data.replace(b'version": 1', b'version": 2'), "version 2"),
         ("model.json", lambda data: data.replace(b'"etrica"', b'"shgn"'), "kind shgn, not etrica"),
@@ -89,4 +192,4 @@ def test_a_damaged_model_is_named(etrica_run, tmp_path, name, damage, message):
     file = shutil.copytree(etrica_run / "model", tmp_path / "copy") / name
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(UserError, match=message):
-        etrica_jax.load(file.parent)
+        etrica_jax.load(file.parent).plan("Tom ran.")

@@ -5,7 +5,6 @@ import pytest
 from common.config import load_config
 from common.text.forms import TextForm
 from common.text.story import Story
-from common.weights.checkpoint import Checkpoint
 from etrica_jax import generate
 from etrica_jax.evaluate import evaluate
 from etrica_jax.prepare import make_codec
@@ -16,7 +15,8 @@ from tests.support import journal
 
 def test_what_is_shortened_or_skipped_is_counted(caplog):
     caplog.set_level(logging.INFO)
-    codec, short, long = make_codec(Checkpoint.find("@tiny-bart"), TextForm("lower")), "a", "a " * 9
+    codec = make_codec(load_config("configs/wp.py:tiny"), TextForm("lower"))
+    short, long = "a", "a " * 9
     given = [(short,) * 2, (short,) * 5, (short, short, long), (short, long), (short,)]
     stories = [Story(x, f"file:{n}", ("e",) * (len(x) - 1)) for n, x in enumerate(given, 1)]
     kept = Trimming(max_sentences=3, max_tokens=10).apply(stories, codec, "train")

@@ -21,7 +21,8 @@ from etrica_jax.task import EtricaTask
 from tests.support import assert_trees_close, batch_of, gradient_of, random_params, without_gradient
 
 CHECKPOINT = Checkpoint.find("@tiny-bart")
-CODEC = make_codec(CHECKPOINT, TextForm("masked"))
+CODEC = make_codec(load_config("configs/roc.py:tiny"), TextForm("masked"))
+(SEPARATOR,) = CODEC.special.separators
 SENTENCES = ["Tom had a dog.", "It ran off.", "He looked for it all day.", "Sue found it!", "Good."]
 
 
@@ -59,7 +60,7 @@ def test_the_three_sequences():
     assert example["target"].tolist() == [2, 0, *story, 2]
 
 
-def test_fusion_is_equations_2_to_5():
+def test_fusion_is_equations_2_to_4():
     rng = np.random.default_rng(0)
     events, context = rng.normal(size=(3, 8)), rng.normal(size=(5, 8))
     w = {name: rng.normal(size=(8, 8)) for name in ("query", "key", "value", "output")}
@@ -71,12 +72,22 @@ def test_fusion_is_equations_2_to_5():
             context @ w["value"][:, head],
         )
         heads.append(softmax(q @ k.T / np.sqrt(4), axis=1) @ v)
-    expected = events + 0.1 * np.hstack(heads) @ w["output"]
+    expected = np.hstack(heads) @ w["output"]
 
     params = {"attention": {name: {"kernel": kernel} for name, kernel in w.items()}}
     inputs = (Encoded(x[None], np.ones((1, len(x)), int)) for x in (events, context))
-    fused = Fusion(heads=2, scale=0.1).apply({"params": params}, *inputs)
-    np.testing.assert_allclose(fused.states[0], expected, atol=1e-5)
+    attended = Fusion(heads=2).apply({"params": params}, *inputs)
+    np.testing.assert_allclose(attended[0], expected, atol=1e-5)
+
+
+def test_the_decoder_reads_equations_5_and_6(examples):
+    task = make_task()
+    params, inputs = random_params(task.model), batch_of(task, examples[:1], 1, 1)["inputs"]
+    model = task.model.bind({"params": params})
+    context = model.encoder(model.vocabulary(inputs["source"].ids), inputs["source"])
+    events = model.event_encoder(model.vocabulary(inputs["events"].ids), inputs["events"])
+    expected = np.hstack([context.states, events.states + 0.1 * model.fusion(events, context)])
+    np.testing.assert_allclose(model.encode(inputs).states, expected, atol=1e-6)
 
 
 def test_the_loss_is_equations_10_to_16(examples):
@@ -97,8 +108,8 @@ def test_the_loss_is_equations_10_to_16(examples):
         )
         for t in range(2, len(ids)):
             token_losses.append(-log_probs[t - 1, ids[t]])
-            word_losses += token_losses[-1:] * int(ids[t] != CODEC.special.separator)
-        h = np.asarray(states)[0, np.flatnonzero(ids == CODEC.special.separator)]
+            word_losses += token_losses[-1:] * int(ids[t] != SEPARATOR)
+        h = np.asarray(states)[0, np.flatnonzero(ids == SEPARATOR)]
         m, w = len(h), params["similarity"]["kernel"] / np.sqrt(32)
         truth = example["similarities"].reshape(m, m)
         errors = [

@@ -6,6 +6,7 @@ import transformers
 from etils import epath
 
 from common.bundled import resolve
+from common.config import load_config
 from common.nn.decoding import Decoding
 from common.text.forms import TextForm
 from common.text.readers import read_stories
@@ -20,7 +21,7 @@ from tests.support import scramble
 
 
 def test_both_perplexities_are_pytorchs_at_any_batch_size(tmp_path):
-    codec = make_codec(Checkpoint.find("@tiny-bart"), TextForm("masked"))
+    codec = make_codec(load_config("configs/roc.py:tiny"), TextForm("masked"))
     config = transformers.BartConfig.from_pretrained(resolve("@tiny-bart"), vocab_size=1004)
     theirs = scramble(transformers.BartForConditionalGeneration(config))
     theirs.save_pretrained(tmp_path / "torch")
@@ -37,7 +38,7 @@ def test_both_perplexities_are_pytorchs_at_any_batch_size(tmp_path):
         own = torch.nn.functional.cross_entropy(logits, target[1:], reduction="none")
         own[0] = 0  # <s> is given.
         losses.append(own)
-        word_losses.append(own[1:][target[2:] != codec.special.separator])
+        word_losses.append(own[1:][target[2:] != codec.special.separators[0]])
     batches = [torch.nn.utils.rnn.pad_sequence(part).mean() for part in (losses[:10], losses[10:])]
 
     for batch_size in (1, 64):

@@ -89,6 +89,12 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(shgn_run, write, tmp_p
     )
 
 
+def test_candidates_turn_beams_into_samples(writer):
+    stories = read_stories(VAL)
+    single, best = writer.write(stories, do_sample=True), writer.write(stories, candidates=3)
+    assert 0 < sum(map(str.__eq__, single, best)) < len(stories) == len(best)
+
+
 def test_any_missing_or_cut_off_file_of_a_model_is_named(shgn_run, tmp_path):
     model = shutil.copytree(shgn_run / "model", tmp_path / "model")
     files = [path for path in model.rglob("*") if path.is_file()]

@@ -29,8 +29,8 @@ class BeamSearch(NamedTuple):
         return cls(tokens, empty.at[:, 0].set(0), parents, tokens, empty, done)
 
     @property
-    def best(self) -> Int[Array, "stories length"]:
-        return self.finished[:, 0]
+    def results(self) -> Int[Array, "stories 1 length"]:
+        return self.finished[:, :1]
 
     def extend(
         self,

@@ -1,5 +1,7 @@
 """Rules on which token may come next."""
 
+import itertools
+
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
@@ -27,12 +29,12 @@ def constrain(
     return scores
 
 
-def _force(scores: Scores, beams: Array, token: int | None) -> Scores:
+def _force(scores: Scores, beams: Array, token: int) -> Scores:
     only = jnp.where(jnp.arange(scores.shape[-1]) == token, 0, -jnp.inf)
     return jnp.where(beams[..., None], only, scores)
 
 
-def _forbid(scores: Scores, beams: Array, token: int | None) -> Scores:
+def _forbid(scores: Scores, beams: Array, token: int) -> Scores:
     return jnp.where(beams[..., None] & (jnp.arange(scores.shape[-1]) == token), -jnp.inf, scores)
 
 
@@ -58,11 +60,15 @@ def _hold_to_sentences(
     sentences: Int[Array, " stories"],
     special: SpecialTokens,
 ) -> Scores:
-    owed = sentences[:, None] - jnp.sum(tokens == special.separator, axis=-1)
-    unstarted = (tokens[..., index] == special.separator) | (index < len(special.prefix))
-    # Each sentence still owed needs a word and a separator.
-    out_of_room = tokens.shape[-1] - 1 - index < 2 * owed
+    separator, latest = special.separators[0], tokens[..., index]
+    owed = sentences[:, None] - jnp.sum(tokens == separator, axis=-1)
+    unstarted = ~special.is_word(latest) | (index < len(special.prefix))
+    # Each sentence still owed needs a word and its separators.
+    out_of_room = tokens.shape[-1] - 1 - index < (1 + len(special.separators)) * owed
     scores = _forbid(scores, owed > 0, special.end)
-    scores = _forbid(scores, unstarted, special.separator)
-    scores = _force(scores, out_of_room & ~unstarted, special.separator)
-    return _force(scores, owed <= 0, special.end)
+    scores = _forbid(scores, unstarted, separator)
+    scores = _force(scores, out_of_room & ~unstarted, separator)
+    scores = _force(scores, owed <= 0, special.end)
+    for before, after in itertools.pairwise(special.separators):
+        scores = _force(_forbid(scores, latest != before, after), latest == before, after)
+    return scores

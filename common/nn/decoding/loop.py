@@ -52,7 +52,7 @@ def decode(
     decoding: Decoding,
     special: SpecialTokens,
     sentences: Int[Array, " stories"] | None = None,
-) -> Int[Array, "stories max_new_tokens"]:
+) -> Int[Array, "stories*candidates max_new_tokens"]:
     """The tokens after the prefix for each of `keys`, padded after the end token.
 
     `sentences` holds each story to that many.
@@ -68,16 +68,17 @@ def decode(
     def more_left_than(count: int, room: int, state: _State) -> Bool[Array, ""]:
         return (state.position < room) & (jnp.sum(~state.stories.search.done) > count)
 
-    tokens = special.blank(len(keys), decoding)
-    search = (BeamSearch if decoding.num_beams > 1 else Sampling).start(tokens, decoding)
+    blank = special.blank(len(keys), decoding)
+    search = (BeamSearch if decoding.num_beams > 1 else Sampling).start(blank, decoding)
+    tokens = search.results
     index, stories = jnp.int32(0), _Stories(search, cache, keys, sentences, jnp.arange(len(keys)))
-    for size, room, left in _phases(len(keys), decoding.num_beams, special.length(decoding) - 1):
+    for size, room, left in _phases(len(keys), decoding.beams, special.length(decoding) - 1):
         stories = _unfinished(stories, size)
         state = _State(index, stories._replace(cache=stories.cache.with_room(room)))
         goes_on = functools.partial(more_left_than, left, room)
         index, stories = jax.lax.while_loop(goes_on, extend, state)
-        tokens = tokens.at[stories.places].set(stories.search.best)
-    return tokens[:, len(special.prefix) :]
+        tokens = tokens.at[stories.places].set(stories.search.results)
+    return tokens[..., len(special.prefix) :].reshape(-1, decoding.max_new_tokens)
 
 
 def _phases(stories: int, beams: int, positions: int) -> list[tuple[int, int, int]]:

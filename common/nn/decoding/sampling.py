@@ -12,22 +12,27 @@ from common.nn.vocabulary import BLOCK
 
 
 class Sampling(NamedTuple):
-    """A search with one beam."""
+    """Each candidate is a beam that only ever continues itself, so all share one encoding."""
 
-    live: Int[Array, "stories 1 length"]
-    done: Bool[Array, " stories"]
+    live: Int[Array, "stories candidates length"]
+    ended: Bool[Array, "stories candidates"]
 
     @classmethod
     def start(cls, blank: Int[Array, "stories length"], decoding: Decoding) -> "Sampling":
-        return cls(blank[:, None], jnp.zeros(len(blank), bool))
+        live = blank[:, None].repeat(decoding.candidates, axis=1)
+        return cls(live, jnp.zeros(live.shape[:2], bool))
 
     @property
-    def parents(self) -> Int[Array, "stories 1"]:
-        return jnp.zeros(self.live.shape[:2], jnp.int32)
+    def done(self) -> Bool[Array, " stories"]:
+        return self.ended.all(axis=1)
 
     @property
-    def best(self) -> Int[Array, "stories length"]:
-        return self.live[:, 0]
+    def parents(self) -> Int[Array, "stories candidates"]:
+        return jnp.indices(self.ended.shape)[1]
+
+    @property
+    def results(self) -> Int[Array, "stories candidates length"]:
+        return self.live
 
     def extend(
         self,
@@ -38,15 +43,17 @@ class Sampling(NamedTuple):
         decoding: Decoding,
         special: SpecialTokens,
     ) -> "Sampling":
-        logits = rules(logits)[:, 0]
+        def draw(key: PRNGKeyArray, candidate: Array, logits: Array) -> Int[Array, ""]:
+            key = jax.random.fold_in(jax.random.fold_in(key, index), candidate)
+            weights = jnp.exp((logits - logits.max()) / decoding.temperature)
+            return nucleus(key, weights, decoding.top_p)
+
         if decoding.do_sample:
-            step_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, index)
-            weights = jnp.exp((logits - logits.max(-1, keepdims=True)) / decoding.temperature)
-            chosen = jax.vmap(nucleus, (0, 0, None))(step_keys, weights, decoding.top_p)
+            chosen = jax.vmap(jax.vmap(draw, (None, 0, 0)))(keys, self.parents, rules(logits))
         else:
-            chosen = logits.argmax(-1)
-        live = self.live.at[:, 0, index + 1].set(jnp.where(self.done, special.pad, chosen))
-        return Sampling(live, self.done | (chosen == special.end))
+            chosen = rules(logits).argmax(-1)
+        live = self.live.at[..., index + 1].set(jnp.where(self.ended, special.pad, chosen))
+        return Sampling(live, self.ended | (chosen == special.end))
 
 
 def nucleus(

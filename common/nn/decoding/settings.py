@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from common.errors import require, require_positive
 
@@ -16,7 +16,7 @@ Rules = Callable[[Scores], Scores]
 
 @dataclass(frozen=True)
 class Decoding:
-    """Names and meanings are those of `transformers`."""
+    """Names and meanings are those of `transformers`, but for `candidates`."""
 
     max_new_tokens: int
     do_sample: bool = False
@@ -25,15 +25,24 @@ class Decoding:
     num_beams: int = 1
     length_penalty: float = 1.0
     no_repeat_ngram_size: int = 0
+    candidates: int = 1
+    """Samples of each story, of which the best is kept."""
 
     def __post_init__(self) -> None:
-        require_positive("", self, "max_new_tokens", "temperature", "num_beams")
+        require_positive("", self, "max_new_tokens", "temperature", "num_beams", "candidates")
         require(0 < self.top_p <= 1, f"top_p is {self.top_p}; it must be above 0 and at most 1")
         require(self.no_repeat_ngram_size >= 0, "no_repeat_ngram_size must not be negative")
         require(
             not (self.do_sample and self.num_beams > 1),
-            "beam search does not sample: choose num_beams, or do_sample, top_p and temperature",
+            "beam search does not sample: choose num_beams, or do_sample, top_p, temperature "
+            "and candidates",
         )
+        require(self.do_sample or self.candidates == 1, "candidates need sampling")
+
+    @property
+    def beams(self) -> int:
+        """The texts of one story that are under way at once."""
+        return max(self.num_beams, self.candidates)
 
     def override(self, **options: Any) -> "Decoding":
         """Applies the options that are not None. Asking for one search turns the other off."""
@@ -42,10 +51,14 @@ class Decoding:
         require(not unknown, f"unknown decoding options: {', '.join(sorted(unknown))}")
         if "top_p" in options or "temperature" in options:
             require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
+        if options.get("candidates", 1) > 1:
+            options.setdefault("do_sample", True)
         if options.get("do_sample"):
             options.setdefault("num_beams", 1)
         if options.get("num_beams", 1) > 1:
             options.setdefault("do_sample", False)
+        if options.get("do_sample") is False:
+            options.setdefault("candidates", 1)
         return replace(self, **options)
 
 
@@ -55,10 +68,13 @@ class SpecialTokens:
     """What every text starts with."""
     end: int
     pad: int
-    separator: int | None = None
-    """What follows each sentence."""
+    separators: tuple[int, ...] = ()
+    """The tokens that follow each sentence."""
     repeatable: tuple[int, ...] = ()
     """Exempt from n-gram blocking, which would otherwise break a name mask in the middle."""
+
+    def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
+        return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
 
     def length(self, decoding: Decoding) -> int:
         return len(self.prefix) + decoding.max_new_tokens

@@ -17,7 +17,8 @@ class Sample(NamedTuple):
     number: int
     context: str
     events: Sequence[str]
-    texts: list[tuple[str, Marked]]
+    texts: list[tuple[str, Sequence[str] | None, Marked]]
+    """Each system's name, its plan if that is another, and its story."""
 
 
 def samples(systems: Sequence[System], count: int) -> list[Sample]:
@@ -28,10 +29,11 @@ def samples(systems: Sequence[System], count: int) -> list[Sample]:
         own = [(name, outputs[index]) for name, outputs in shown]
         context = next((output.context for _, output in own if output.context), "")
         events = next((output.events for _, output in own if output.events), ())
-        texts = [
-            (name, _marked(output.prediction, output.events or events)) for name, output in own
-        ]
-        texts.append(("Reference", _marked(own[0][1].reference, events)))
+        texts = []
+        for name, output in own:
+            plan = output.events or events
+            texts.append((name, None if plan == events else plan, _marked(output.prediction, plan)))
+        texts.append(("Reference", None, _marked(own[0][1].reference, events)))
         found.append(Sample(index + 1, context, events, texts))
     return found
 

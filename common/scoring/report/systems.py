@@ -39,7 +39,7 @@ def read_systems(arguments: Sequence[str]) -> tuple[list[System], dict[str, Jour
         found = [System(name, *read_scores(file)) for file in sorted(path.glob("scores/*.json"))]
         if not found:
             log.warning("%s has no scores yet; `evaluate --model` leaves them there", path)
-        systems += _told_apart(found)
+        systems += _told_apart(sorted(found, key=_has_other_events))
     return systems, journals
 
 
@@ -58,6 +58,11 @@ def _read_journal(file: Path) -> Journal:
         )
         journal.append(line)
     return journal
+
+
+def _has_other_events(system: System) -> bool:
+    """The first system is what the others are tested against, so such a one comes later."""
+    return system.scores.get("decoding", {}).get("events", "reference") != "reference"
 
 
 def _told_apart(systems: Sequence[System]) -> list[System]:

@@ -1,5 +1,6 @@
 """Decoding on toy Markov chains, where the right answer can be worked out."""
 
+import re
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ from common.nn.decoding import Decoding, SpecialTokens, decode
 from common.nn.decoding.sampling import nucleus
 
 PAD, START, END, A, B, C, SEP = range(7)
-SPECIAL = SpecialTokens((START,), END, PAD, SEP)
+SPECIAL = SpecialTokens((START,), END, PAD, (SEP,))
 
 
 class Cache(NamedTuple):
@@ -113,7 +114,28 @@ def test_each_story_gets_its_number_of_sentences(settings, after_a):
     assert all((SEP, SEP) not in zip([SEP, *row], row, strict=False) for row in rows)
 
 
-@pytest.mark.parametrize("settings", [{"do_sample": True}, {"num_beams": 3}])
+@pytest.mark.parametrize("after_a", [{END: 0.9, SEP: 0.1}, {A: 1}, {SEP: 1}, {C: 1}])
+def test_a_separator_of_two_tokens_is_written_whole(after_a):
+    chain = {START: {A: 0.1, SEP: 0.5, C: 0.4}, A: after_a, SEP: {A: 1}, C: {SEP: 0.9, A: 0.1}}
+    special = SpecialTokens((START,), END, PAD, (SEP, C))
+    rows = run(chain, 3, special, jnp.array([1, 2, 3]), max_new_tokens=9)
+    for count, row in enumerate(rows, 1):
+        text = "".join({SEP: "(", C: ")", END: "."}.get(token, "w") for token in row)
+        assert re.fullmatch(rf"(w+\(\)){{{count}}}\.?", text)
+
+
+def test_candidates_are_independent_draws_and_the_first_is_the_single_sample():
+    chain = {START: {A: 0.5, B: 0.5}, A: {END: 1}, B: {C: 1}, C: {END: 1}}
+    rows = run(chain, rows=2000, do_sample=True, candidates=3)
+    assert rows[::3] == run(chain, rows=2000, do_sample=True)
+    assert {tuple(row) for row in rows} == {(A, END), (B, C, END)}
+    alike = [a == b == c for a, b, c in zip(rows[::3], rows[1::3], rows[2::3], strict=True)]
+    assert np.mean(alike) == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"do_sample": True}, {"do_sample": True, "candidates": 2}, {"num_beams": 3}]
+)
 def test_dropping_finished_stories_and_growing_the_cache_change_no_text(settings):
     """Each story has a chain of its own, in the cache, and 70 of them make the batch shrink."""
     tables = np.random.default_rng(0).normal(size=(70, 7, 7)).astype(np.float32)
@@ -142,6 +164,13 @@ def test_asking_for_one_search_turns_the_other_off():
     sampling, beams = Decoding(8, do_sample=True, top_p=0.9), Decoding(8, num_beams=5)
     assert not sampling.override(num_beams=4).do_sample
     assert beams.override(top_p=0.5) == Decoding(8, do_sample=True, top_p=0.5)
-    for options in ({"num_beams": 2, "top_p": 0.5}, {"top_p": 0}, {"temperature": 0}, {"beams": 1}):
+    several = beams.override(candidates=4)
+    assert several == Decoding(8, do_sample=True, candidates=4)
+    assert several.override(num_beams=5) == beams
+    for options in (
+        *({"num_beams": 2, "top_p": 0.5}, {"top_p": 0}, {"temperature": 0}, {"beams": 1}),
+        *({"num_beams": 2, "candidates": 2}, {"do_sample": False, "candidates": 2}),
+        {"candidates": 0},
+    ):
         with pytest.raises(UserError):
             sampling.override(**options)

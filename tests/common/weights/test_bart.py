@@ -77,6 +77,22 @@ def test_logits_of_a_small_model(folder, theirs):
     assert_same_logits(*load(folder), theirs, SOURCES, TARGETS, atol=1e-5)
 
 
+def test_each_candidate_continues_its_own_past(folder, theirs):
+    """At the likeliest tokens that make up a nucleus, by PyTorch's logits for that text alone."""
+    model, params = load(folder)
+    decoding, source = Decoding(10, do_sample=True, top_p=0.3, candidates=4), padded(SOURCES, 40)
+    generate = generation_step(model, decoding, SPECIAL, Placement().mesh)
+    rows = generate(params, 0, source, np.arange(3), None).tolist()
+    assert len({tuple(row) for row in rows}) > 9
+    for number, row in enumerate(rows):
+        row = row[: row.index(2) + 1] if 2 in row else row
+        inputs, target = torch.tensor([SOURCES[number // 4]]), torch.tensor([[2, 0, *row[:-1]]])
+        with torch.no_grad():
+            chances = theirs(inputs, decoder_input_ids=target).logits[0, 1:].softmax(-1)
+        chosen = chances[range(len(row)), row][:, None]
+        assert (chances * (chances > chosen)).sum(-1).max() < 0.3
+
+
 def test_gradients_of_a_small_model(folder, theirs):
     model, params = load(folder)
     source, target, labels = padded(SOURCES, 40), padded(TARGETS, 40), np.roll(TARGETS, -1, 1)

@@ -1,0 +1,92 @@
+"""Reads the PyTorch checkpoints that the paper's authors published."""
+
+import logging
+import os
+from pathlib import Path
+
+from etils import epath
+
+from common.errors import UserError, require
+from common.nn.decoding import Decoding
+from common.nn.params import parameter_shapes
+from common.runtime import compute_dtype, use_compilation_cache
+from common.sharding import Placement
+from common.text.forms import TextForm
+from common.text.tokenizer import Tokenizer
+from common.weights.bart import bart_config, convert_stacks
+from common.weights.checkpoint import Checkpoint
+from etrica_jax.codec import ADDED_TOKENS, Codec, Notation
+from etrica_jax.event_graph import EVENT_GRAPH
+from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.trimming import Trimming
+from etrica_jax.writer import StoryWriter
+
+log = logging.getLogger("storygen")
+
+# Their old tokenizer strips the spaces around special tokens, and their extractor brackets.
+_NOTATION = Notation(separators=("<mask>", "<s>"), leading_space=False, bare_masks=True)
+_STACKS = {
+    "encoder": "encoder",
+    "event_encoder": "event_encoder",
+    "fusion_decoder": "event_cross_attn",
+    "decoder": "decoder",
+}
+_FUSION_SCALE = "model.residual_factor"
+# For each corpus: the form of its text, the most tokens to write, and how its stories are cut.
+_CORPORA = {"roc": ("masked", 100, Trimming()), "wp": ("lower", 448, Trimming(11, 448))}
+
+
+def find(path: str | os.PathLike[str]) -> Path | None:
+    """The checkpoint's folder, if `path` is one, or the folder that their archive unpacks to."""
+    root = Path(path).expanduser()
+    return next((x for x in (root, root / "best_tfmr") if (x / "pytorch_model.bin").exists()), None)
+
+
+def read(folder: Path) -> StoryWriter:
+    use_compilation_cache()
+    checkpoint = Checkpoint.find(str(folder.absolute()))
+    bart, tensors = bart_config(checkpoint), checkpoint.tensors()
+    scale = tensors.pop(_FUSION_SCALE, None)
+    if scale is None or scale.size != 1:
+        raise UserError(f"{folder}: not a checkpoint of EtriCA, which has one {_FUSION_SCALE}")
+    settings = EtricaConfig(bart, "separate", "decoder", float(scale.item()), 0.0, 0.0)
+    model = Etrica(settings, compute_dtype())
+    params = convert_stacks(checkpoint.name, tensors, bart, parameter_shapes(model), _STACKS)
+
+    corpus, tokenizer = _corpus(folder), _tokenizer(checkpoint, bart.vocab_size)
+    (form, max_new_tokens, trimming), graph = _CORPORA[corpus], epath.Path(folder / EVENT_GRAPH)
+    return StoryWriter(
+        model,
+        Placement().replicate(params),
+        Codec(tokenizer, TextForm(form), bart.decoder.max_positions, _NOTATION),
+        Decoding(max_new_tokens, do_sample=True, top_p=0.9),
+        {"corpus": corpus, "path": None},
+        trimming,
+        graph if graph.exists() else None,
+    )
+
+
+def _corpus(folder: Path) -> str:
+    """Their files name no corpus, but their folders' names do."""
+    names = "/".join(folder.resolve().parts[-2:])
+    if "writing-prompts" in names:
+        return "wp"
+    if "roc" not in names:
+        log.warning("%s is read as a model of ROCStories: its name lacks writing-prompts", folder)
+    return "roc"
+
+
+def _tokenizer(checkpoint: Checkpoint, vocab_size: int) -> Tokenizer:
+    file = checkpoint.folder / "added_tokens.json"
+    added = checkpoint.json(file.name) if file.exists() else {}
+    is_table = isinstance(added, dict) and all(isinstance(x, int) for x in added.values())
+    require(is_table, f"{file}: expected an id for each token")
+    in_order = sorted(added, key=added.__getitem__) or ADDED_TOKENS
+    tokenizer = checkpoint.tokenizer().with_special_tokens(["<mask>", *in_order])
+    for token, number in added.items():
+        require(tokenizer.id_of(token) == number, f"{file}: {token} cannot have the id {number}")
+    require(
+        len(tokenizer) <= vocab_size,
+        f"{checkpoint.name}: its vocabulary of {vocab_size} has no room for the event tokens",
+    )
+    return tokenizer

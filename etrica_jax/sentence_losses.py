@@ -1,0 +1,103 @@
+"""The losses on pairs of sentences: EtriCA's similarity, and HINT's order (Guan et al. 2021)."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from common.data.examples import Example, Target
+from common.nn.decoding import SpecialTokens
+from common.nn.losses import Term, Terms
+from etrica_jax.shuffling import another_order
+
+_REACH = 2  # The order head says whether a sentence comes up to this many places before another.
+_TRUE_STORY_WEIGHT = 0.01  # As in HINT's code: in a true story, the answer is always yes.
+
+
+class Sentences(NamedTuple):
+    """The sentences of the story in each slot of each row, in the order that the decoder reads."""
+
+    separators: Int[Any, "rows slots n"]
+    """Where in the row each ends."""
+    similarities: Float[Any, "rows slots n n"]
+    places: Int[Any, "rows slots n"]
+    """Of each in the true story."""
+    real: Bool[Any, "rows slots n"]
+
+    @classmethod
+    def of(
+        cls, rows: Sequence[Sequence[Example]], target: Target, separator: int, slots: int, n: int
+    ) -> "Sentences":
+        """A story without similarities has no sentences here."""
+        shape = len(rows), slots, n
+        separators, places = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
+        similarities, real = np.zeros((*shape, n), np.float32), np.zeros(shape, bool)
+        ends = np.where(target.tokens.ids == separator, target.tokens.segments, 0)
+        for row, stories in enumerate(rows):
+            for slot, story in enumerate(stories):
+                if own := math.isqrt(len(story["similarities"])):
+                    separators[row, slot, :own] = np.flatnonzero(ends[row] == slot + 1)
+                    similarities[row, slot, :own, :own] = story["similarities"].reshape(own, own)
+                    places[row, slot, :own] = story.get("places", np.arange(own))
+                    real[row, slot, :own] = True
+        return cls(separators, similarities, places, real)
+
+    @property
+    def pairs(self) -> Bool[Any, "rows slots n n"]:
+        return self.real[..., :, None] & self.real[..., None, :]
+
+
+def shuffled(story: Example, special: SpecialTokens) -> Example:
+    """With its sentences in a wrong order, which depends on the story alone, as in HINT's data."""
+    target, count = story["target"], math.isqrt(len(story["similarities"]))
+    if not count:
+        return story
+    ends = np.flatnonzero(target == special.separators[0]) + len(special.separators)
+    prefix, *sentences, end = np.split(target, [len(special.prefix), *ends])
+    places = another_order(count, np.random.default_rng(zlib.crc32(target.astype("<i4").tobytes())))
+    return {
+        **story,
+        "target": np.concatenate([prefix, *(sentences[place] for place in places), end]),
+        "similarities": story["similarities"].reshape(count, count)[np.ix_(places, places)].ravel(),
+        "places": places,
+    }
+
+
+def similarity_loss(
+    predicted: Float[Array, "rows slots n n"], sentences: Sentences, margin: float
+) -> Term:
+    """Equation 11."""
+    errors = jnp.maximum(jnp.abs(sentences.similarities - predicted), margin)
+    return _summed_over_stories(errors, sentences.pairs)
+
+
+def order_terms(logits: Float[Array, "rows slots n n"], sentences: Sentences) -> Terms:
+    """For each sentence and the two after it: does it truly come one or two places before them?"""
+
+    def shortly_before(places: Int[Array, "*stories n"]) -> Bool[Array, "*stories n n"]:
+        gaps = places[..., None, :] - places[..., :, None]
+        return (gaps > 0) & (gaps <= _REACH)
+
+    as_read = jnp.arange(logits.shape[-1])
+    asked, labels = sentences.pairs & shortly_before(as_read), shortly_before(sentences.places)
+    is_shuffled = (sentences.real & (sentences.places != as_read)).any(-1)[..., None, None]
+    losses = optax.sigmoid_binary_cross_entropy(logits, labels)
+    losses *= jnp.where(is_shuffled, 1, _TRUE_STORY_WEIGHT)
+    return {
+        "order": _summed_over_stories(losses, asked),
+        "order_accuracy": Term.over((logits > 0) == labels, asked & is_shuffled),
+        "order_positives": Term.over(labels, asked & is_shuffled),
+    }
+
+
+def _summed_over_stories(
+    values: Float[Array, "rows slots n n"], pairs: Bool[Array, "rows slots n n"]
+) -> Term:
+    """Of each story's mean over its pairs."""
+    counts = pairs.sum((-1, -2))
+    return Term.over((values * pairs).sum((-1, -2)) / jnp.maximum(counts, 1), counts > 0)

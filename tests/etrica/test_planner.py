@@ -1,0 +1,105 @@
+"""On graphs small enough to work out by hand."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from common.text.forms import TextForm
+from common.text.plans import format_plan, parse_plan
+from common.text.story import Story
+from etrica_jax.event_graph import EventGraph, StoryPath, trigger_of
+from etrica_jax.planner import Planner
+from etrica_jax.probes import trigger_prediction
+
+FORM = TextForm("masked")
+
+
+def path(context, events):
+    return StoryPath.of(context, events.split(" | "), FORM)
+
+
+def planner_of(*counted):
+    stories = [path(context, events) for count, context, events in counted for _ in range(count)]
+    return Planner(EventGraph.from_json(EventGraph.of(stories).to_json()))
+
+
+def shares(planner, context, event, draws=1500):
+    rng, start = np.random.default_rng(0), path(context, event)
+    counts = Counter(planner.walk(start, 1, rng)[0] for _ in range(draws))
+    return {event: count / draws for event, count in counts.items()}
+
+
+def test_edges_are_taken_by_their_counts():
+    planner = planner_of((3000, "A.", "woke | ate"), (1000, "A.", "woke | ran"))
+    assert shares(planner, "A.", "woke") == pytest.approx({"ate": 0.75, "ran": 0.25}, abs=0.04)
+
+
+def test_an_unseen_event_backs_off_to_its_trigger_and_then_to_all_edges():
+    planner = planner_of(
+        (3000, "A.", "lost dog | searched"),
+        (3000, "A.", "lost job | cried"),
+        (6000, "A.", "won | ran"),
+    )
+    assert shares(planner, "A.", "lost dog")["searched"] > 0.95
+    unseen_object = shares(planner, "A.", "n't lost hat")
+    assert [unseen_object["searched"], unseen_object["cried"]] == pytest.approx(
+        [0.5, 0.5], abs=0.05
+    )
+    expected = {"searched": 0.25, "cried": 0.25, "ran": 0.5}
+    assert shares(planner, "A.", "juggled") == pytest.approx(expected, abs=0.04)
+
+
+def test_the_context_chooses_among_edges():
+    planner = planner_of(
+        (50, "The cake smelled.", "was | baked"), (50, "A storm came.", "was | hid")
+    )
+    assert shares(planner, "Two cakes.", "was")["baked"] > 0.9
+    assert shares(planner, "Two storms.", "was")["hid"] > 0.9
+    assert shares(planner, "Unheard of.", "was")["hid"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_events_about_a_stranger_are_rare():
+    planner = planner_of((50, "A.", "was | met Mary"), (50, "A.", "was | hid"))
+    assert shares(planner, "Tom ran.", "was")["met [FEMALE]"] < 0.1
+    assert shares(planner, "Sue ran.", "was")["met [FEMALE]"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_repeats_are_damped():
+    planner = planner_of((90, "A.", "ran | ran"), (10, "A.", "ran | fell"))
+    assert shares(planner, "A.", "ran")["fell"] > 0.95
+
+
+def test_a_walk_never_dead_ends():
+    plan = planner_of((1, "...", "woke | ate")).walk(path("?", "?"), 40, np.random.default_rng(0))
+    assert plan == ["ate"] * 40
+
+
+def test_the_usual_length_is_the_commonest():
+    assert planner_of((1, "A.", "a | b"), (2, "A.", "a | b | c | d")).usual_length == 3
+
+
+def test_trigger_prediction_beside_frequency():
+    planner = planner_of((3000, "A.", "ran | fell"), (1000, "A.", "sang | won"))
+    writer = SimpleNamespace(planner=planner, codec=SimpleNamespace(form=FORM))
+    given = {"He ran.": "fell over", "He sang.": "won", "He slept.": "snored", "She ran.": "fell"}
+    stories = [Story((context,), "test", (event,)) for context, event in given.items()]
+    scores = trigger_prediction(writer, stories)
+    assert scores["trigger_unseen"] == 25
+    assert (scores["trigger_accuracy"], scores["trigger_majority"]) == (75, 50)
+    assert scores["trigger_unigram_ppl"] == pytest.approx((0.75 * 0.25 * 0.75) ** (-1 / 3))
+    assert 1 < scores["trigger_ppl"] < 1.1
+
+
+@pytest.mark.parametrize(
+    ("event", "trigger"),
+    [("turns out be", "turns"), ("n't notice", "notice"), ("isn't glad", "is"), ("Not", "not")],
+)
+def test_the_trigger(event, trigger):
+    assert trigger_of(event) == trigger
+
+
+@pytest.mark.parametrize("plan", [("ran off", "fell"), ("drew |", "fell"), ("|",)])
+def test_a_shown_plan_reads_back(plan):
+    assert parse_plan(format_plan(plan), "test") == plan
