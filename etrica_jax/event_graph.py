@@ -17,15 +17,15 @@ class StoryPath(NamedTuple):
     """A story's way through the graph, in the corpus' form."""
 
     words: list[str]
-    """What it is about: the stems of its first sentence, once each."""
+    """What it is about: the stems of its text so far, once each."""
     events: list[str]
 
     @classmethod
-    def of(cls, context: str, events: Sequence[str], form: TextForm) -> "StoryPath":
+    def of(cls, text: str, events: Sequence[str], form: TextForm) -> "StoryPath":
         from common.scoring.output import stem  # Here, as importing NLTK takes seconds.
 
         corpus_events = list(map(form.to_corpus, events))
-        words = re.findall(r"\[[A-Z]+\]|\w+", form.to_corpus(context))
+        words = re.findall(r"\[[A-Z]+\]|\w+", form.to_corpus(text))
         return cls(sorted({x if x.startswith("[") else stem(x) for x in words}), corpus_events)
 
 

@@ -11,14 +11,17 @@ from scipy import sparse
 from common.text.names import MASKS
 from etrica_jax.event_graph import EventGraph, StoryPath, trigger_of
 
-# All chosen on validation stories.
-_FOCUS = 10.0  # An edge counts e to this power more if its story is about just what the context is.
-_PACE = 2.0  # And e to this power less if it stood at the other end of its story.
-_TRIGGER_DOUBT = 300.0  # Edges that count this much in all are trusted as far as the back-off is.
-_EVENT_DOUBT = 100.0
+# Chosen to predict the triggers of validation stories.
+_TOPICAL_SHARE = 0.2  # Of all counts, this much goes to the stories that are like the context.
+_PACE = 1.5  # An edge counts e to this power less if it stood at the other end of its story.
+_TRIGGER_DOUBT = 3000.0  # Edges that count this much in all are trusted as far as the back-off is.
+_EVENT_DOUBT = 1000.0
+_STRANGER = 0.05  # For an event that names a kind of person whom the context does not.
+
+# Chosen by reading plans for validation stories.
+_SHARPNESS = 3.0  # Most of the chance lies thinly on edges that have nothing to do with the story.
 _REPEATED_EVENT = 0.001
 _REPEATED_TRIGGER = 0.3
-_STRANGER = 0.05  # For an event that names a kind of person whom the context does not.
 
 Edges = Float[np.ndarray, " edges"]
 """A number for each step of each training story."""
@@ -43,11 +46,14 @@ class Planner:
         self._rarity, self._topics = _tf_idf(graph.topics, len(graph.words))
 
     def walk(self, start: StoryPath, length: int, rng: np.random.Generator) -> list[str]:
-        """`length` events to follow those of `start`."""
+        """`length` events to follow those of `start`. No weight is zero, so it never dead-ends."""
         events, relevance = list(start.events), self.relevance(start.words)
         for progress in progress_of(length):
-            chances = self.chances(relevance, events, progress)
-            events.append(self.events[rng.choice(self._targets, p=chances)])
+            weights = self.chances(relevance, events[-1], progress) ** _SHARPNESS
+            ids, triggers = zip(*map(self._find, events), strict=True)
+            weights[np.isin(self._targets, ids)] *= _REPEATED_EVENT
+            weights[np.isin(self.target_triggers, triggers)] *= _REPEATED_TRIGGER
+            events.append(self.events[rng.choice(self._targets, p=weights / weights.sum())])
         return events[len(start.events) :]
 
     def relevance(self, words: Sequence[str]) -> Edges:
@@ -55,28 +61,29 @@ class Planner:
         context = np.zeros(len(self._rarity))
         known = [self._word_ids[word] for word in words if word in self._word_ids]
         context[known] = self._rarity[known]
-        cosines = self._topics @ context / (np.linalg.norm(context) or 1)
-        counts = np.exp(_FOCUS * cosines)[self._stories]
+        likeness = (self._topics @ context)[self._stories] ** 2
+        counts = 1 - _TOPICAL_SHARE + _TOPICAL_SHARE * likeness / (likeness.mean() or 1)
         for mask in set(MASKS) - set(words):
             counts[self._naming[mask][self._targets]] *= _STRANGER
         return counts
 
-    def chances(self, relevance: Edges, events: Sequence[str], progress: float) -> Edges:
-        """Of taking each edge's target next. None is zero, so a walk never dead-ends."""
-        ids = [self._event_ids.get(event, -1) for event in events]
-        triggers = [self.trigger_ids.get(trigger_of(event), -1) for event in events]
+    def chances(self, relevance: Edges, event: str, progress: float) -> Edges:
+        """That each edge's target is what follows `event`."""
+        source, trigger = self._find(event)
         counts = relevance * np.exp(-_PACE * np.abs(self._progress - progress))
         counts /= counts.mean()
         # The edges from this event back off to those from its trigger, and those to all edges.
         chances = counts / counts.sum()
         for leaving, doubt in (
-            (self._source_triggers == triggers[-1], _TRIGGER_DOUBT),
-            (self._sources == ids[-1], _EVENT_DOUBT),
+            (self._source_triggers == trigger, _TRIGGER_DOUBT),
+            (self._sources == source, _EVENT_DOUBT),
         ):
             chances = (counts * leaving + doubt * chances) / (counts[leaving].sum() + doubt)
-        chances[np.isin(self._targets, ids)] *= _REPEATED_EVENT
-        chances[np.isin(self.target_triggers, triggers)] *= _REPEATED_TRIGGER
-        return chances / chances.sum()
+        return chances
+
+    def _find(self, event: str) -> tuple[int, int]:
+        """Its number and its trigger's, or -1 for one that training did not have."""
+        return self._event_ids.get(event, -1), self.trigger_ids.get(trigger_of(event), -1)
 
 
 def _ids(names: Sequence[str]) -> dict[str, int]:

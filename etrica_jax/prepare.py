@@ -29,7 +29,7 @@ from etrica_jax.extraction import chains_of
 from etrica_jax.trimming import Trimming
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 3
+_VERSION = 4
 _CHUNK = 64  # Stories.
 
 
@@ -80,9 +80,9 @@ def _examples(
     stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder
 ) -> tuple[list[Example], list[StoryPath]]:
     def encode(start: int) -> list[tuple[Example, StoryPath]]:
-        chunk = stories[start : start + _CHUNK]
+        chunk, form = stories[start : start + _CHUNK], codec.form
         return [
-            (codec.encode(story, chain[1:]), StoryPath.of(story.sentences[0], chain, codec.form))
+            (codec.encode(story, chain[1:]), StoryPath.of(" ".join(story.sentences), chain, form))
             for story, chain in zip(chunk, chains_of(chunk), strict=True)
         ]
 

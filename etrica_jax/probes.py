@@ -17,7 +17,7 @@ from etrica_jax.writer import StoryWriter
 
 
 def trigger_prediction(writer: StoryWriter, stories: Sequence[Story]) -> dict[str, float]:
-    """How well the planner foresees each true event's trigger, from the context and those before.
+    """How well the planner foresees each true event's trigger, from the context and the one before.
 
     Beside it, what the triggers' frequency alone gives. An unseen trigger is a miss for both, and
     is left out of their perplexities.
@@ -32,7 +32,7 @@ def trigger_prediction(writer: StoryWriter, stories: Sequence[Story]) -> dict[st
         for place, progress in enumerate(progress_of(len(events) - 1), 1):
             true = planner.trigger_ids.get(trigger_of(events[place]), len(frequencies))
             if true < len(frequencies) and frequencies[true]:
-                chances = planner.chances(relevance, events[:place], progress)
+                chances = planner.chances(relevance, events[place - 1], progress)
                 guesses = np.stack([np.bincount(planner.target_triggers, chances), frequencies])
                 hits += guesses.argmax(1) == true
                 log_chances.append(np.log(guesses[:, true]))

@@ -53,11 +53,12 @@ def test_an_unseen_event_backs_off_to_its_trigger_and_then_to_all_edges():
 
 def test_the_context_chooses_among_edges():
     planner = planner_of(
-        (50, "The cake smelled.", "was | baked"), (50, "A storm came.", "was | hid")
+        (5, "It was late. The cake smelled.", "was | baked"), (95, "A storm came.", "was | hid")
     )
-    assert shares(planner, "Two cakes.", "was")["baked"] > 0.9
-    assert shares(planner, "Two storms.", "was")["hid"] > 0.9
-    assert shares(planner, "Unheard of.", "was")["hid"] == pytest.approx(0.5, abs=0.04)
+    # The five like stories get a fifth of all counts on top: each counts 4.8, and the others 0.8.
+    baked = 5 * 4.8**3 / (5 * 4.8**3 + 95 * 0.8**3)
+    assert shares(planner, "Two cakes.", "was")["baked"] == pytest.approx(baked, abs=0.03)
+    assert shares(planner, "Unheard of.", "was")["baked"] == pytest.approx(0.05, abs=0.03)
 
 
 def test_events_about_a_stranger_are_rare():
@@ -89,7 +90,9 @@ def test_trigger_prediction_beside_frequency():
     assert scores["trigger_unseen"] == 25
     assert (scores["trigger_accuracy"], scores["trigger_majority"]) == (75, 50)
     assert scores["trigger_unigram_ppl"] == pytest.approx((0.75 * 0.25 * 0.75) ** (-1 / 3))
-    assert 1 < scores["trigger_ppl"] < 1.1
+    fell = (3000 + 1000 * (3000 + 3000 * 0.75) / 6000) / 4000
+    won = (1000 + 1000 * (1000 + 3000 * 0.25) / 4000) / 2000
+    assert scores["trigger_ppl"] == pytest.approx((fell * won * fell) ** (-1 / 3))
 
 
 @pytest.mark.parametrize(
