@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
-from scipy import sparse
 
 from common.text.names import MASKS
 from etrica_jax.event_graph import EventGraph, StoryPath, trigger_of
@@ -97,11 +97,11 @@ def progress_of(length: int) -> Float[np.ndarray, " length"]:
 
 def _tf_idf(
     topics: Sequence[Sequence[int]], size: int
-) -> tuple[Float[np.ndarray, " words"], sparse.csr_array]:
+) -> tuple[Float[np.ndarray, " words"], "scipy.sparse.csr_array"]:
     """Each word's inverse document frequency, and each story as a unit vector of those."""
     words: Int[np.ndarray, " n"] = np.array([word for topic in topics for word in topic], int)
     stories = np.repeat(np.arange(len(topics)), list(map(len, topics)))
     rarity = np.log((len(topics) + 1) / np.bincount(words, minlength=size))
     norms = np.sqrt(np.bincount(stories, rarity[words] ** 2))
     entries = rarity[words] / norms[stories], (stories, words)
-    return rarity, sparse.csr_array(entries, shape=(len(topics), size))
+    return rarity, scipy.sparse.csr_array(entries, shape=(len(topics), size))

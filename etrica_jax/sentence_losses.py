@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from common.data.examples import Example, Target
@@ -78,6 +77,7 @@ def similarity_loss(
 
 def order_terms(logits: Float[Array, "rows slots n n"], sentences: Sentences) -> Terms:
     """For each sentence and the two after it: does it truly come one or two places before them?"""
+    import optax  # Here, so that generating does not wait for it.
 
     def shortly_before(places: Int[Array, "*stories n"]) -> Bool[Array, "*stories n n"]:
         gaps = places[..., None, :] - places[..., :, None]

@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # Its parts load on first use, which takes a second that decoding need not spend.
 from jaxtyping import Int
-from scipy.optimize import linear_sum_assignment
 
 Widths = Int[np.ndarray, " streams"]
 
@@ -44,12 +44,13 @@ def balance(
     sizes = _sizes(padded, lengths.mean(0))
     # Long stories start in different slots, so that no row is forced to take only short ones.
     places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows).T.copy()
-    for _ in range(_BALANCING_PASSES):
+    for _ in range(_BALANCING_PASSES if grid.slots > 1 else 0):
         for slot in range(grid.slots):
             # Deal one slot's stories out again, to minimise the sum of squared row lengths.
             movers = places[:, slot]
             rest = sizes[places].sum(1) - sizes[movers]
-            places[:, slot] = movers[linear_sum_assignment(rest @ sizes[movers].T)[1]]
+            _, dealt = scipy.optimize.linear_sum_assignment(rest @ sizes[movers].T)
+            places[:, slot] = movers[dealt]
     return np.where(places < stories, places, -1), padded[places].sum(1).max(0)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from common.errors import UserError, require
@@ -20,6 +20,7 @@ JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 TABLE_SUFFIXES = ".csv", ".tsv"
 
 _UNKNOWN_HEADER = re.compile(r'"?\w+"?([,;]"?\w+"?)+\n')
+_CELL_BORDER = re.compile(r'[.!?]"*[,;]"*[\w\[]')  # Prose would have a space after the comma.
 _SURVEYED_STORIES = 100
 
 
@@ -73,12 +74,16 @@ def _read(path: Path) -> list[Story]:
     lines = lines_of(text, name)
     if header := tables.find_header(lines, suffix in TABLE_SUFFIXES):
         return tables.read_table(name, lines, *header)
-    if 2 * sum("\t" in line.strip() for line in lines) > sum(bool(x.strip()) for x in lines) or (
-        suffix == ".tsv" and "\t" in text
-    ):
+    if _most(lines, lambda line: "\t" in line) or (suffix == ".tsv" and "\t" in text):
         return tables.read_tab_separated(name, lines)
+    is_table = _UNKNOWN_HEADER.match(text) or _most(lines, _CELL_BORDER.search)
     require(
-        not (_UNKNOWN_HEADER.match(text) or (suffix == ".csv" and text.strip())),
+        not (is_table or (suffix == ".csv" and text.strip())),
         f"{name}:1: expected a header with the columns sentence1, sentence2, ..., or text",
     )
     return read_prose(name, lines)
+
+
+def _most(lines: Sequence[str], holds: Callable[[str], object]) -> bool:
+    found = [bool(holds(line)) for line in map(str.strip, lines) if line]
+    return 2 * sum(found) > len(found)

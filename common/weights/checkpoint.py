@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import huggingface_hub as hub  # Its parts load on first use.
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that safetensors may hold)
 import numpy as np
 import safetensors.numpy
-from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 from tqdm.auto import tqdm
 
 from common import bundled
@@ -83,8 +83,10 @@ def find_tokenizer(name: str) -> Tokenizer:
     folder = bundled.resolve(name)
     if not folder.is_dir():
         with _fetching(name):
-            cached = try_to_load_from_cache(name, "tokenizer.json")
-            file = cached if isinstance(cached, str) else hf_hub_download(name, "tokenizer.json")
+            cached = hub.try_to_load_from_cache(name, "tokenizer.json")
+            file = (
+                cached if isinstance(cached, str) else hub.hf_hub_download(name, "tokenizer.json")
+            )
         folder = Path(file).parent
     return Tokenizer.from_folder(folder)
 
@@ -106,7 +108,9 @@ def _download(name: str) -> Path:
     with _fetching(name):
         for weights in _WEIGHT_FILES:
             patterns = [*_SMALL_FILES, weights]
-            folder = Path(snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly))
+            folder = Path(
+                hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly)
+            )
             if (folder / weights).is_file():
                 break
     return folder

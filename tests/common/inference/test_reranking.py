@@ -31,7 +31,7 @@ def test_the_most_central_text_wins():
 
 
 def test_carrying_out_the_plan_outweighs_a_little_agreement():
-    assert choose(TEXTS, ["ran off", "ate"]) == "he ran off . he ate ."
+    assert choose(TEXTS, ["ran off"]) == "he ran off . he ate ."
 
 
 def test_an_empty_text_wins_only_if_all_are():

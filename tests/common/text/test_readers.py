@@ -63,6 +63,8 @@ def test_given_events_start_after_the_first_sentence(write):
         ({"a.tsv": "1\tA.\tB.\n2\tC.\tD.\n"}, "a.tsv:1: column 1 seems to hold ids"),
         ({"a.txt": "Go.\nGo. Go.\nGo.\n\n" * 2}, "a.txt:1: cannot tell whether"),
         ({"a.txt": "id,title,body\n1,A,B."}, "a.txt:1: expected a header"),
+        ({"a.tsv": "He ran.;He fell.\nHe ate.;He left.\n"}, "a.tsv:1: expected a header"),
+        ({"a.txt": 'He ran.,"Oh, no."\n"Go, Tom.",He left.\n'}, "a.txt:1: expected a header"),
         ({"a.tsv": "version https://git-lfs.github.com/spec/v1\n"}, "a.tsv:1: is a Git LFS"),
         ({"a.csv": b"PK\x03\x04abc"}, "a.csv:1: is a zip archive or a spreadsheet"),
         ({"a.txt": b"Fine.\nA\0\1b"}, "a.txt:2: is binary"),
