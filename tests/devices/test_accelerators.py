@@ -87,6 +87,7 @@ def test_etrica_fits_a_tpu_by_its_compilers_report():
     settings = {"data.path": "@sample", "stages.bart_share": 0.0}
     ASSEMBLE["roc"](load_config("configs/roc.py", settings))  # The compiler may be offline.
     env = {**os.environ, "HF_HUB_OFFLINE": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    env.pop("XLA_FLAGS", None)
     flags = [f"--config.{key}={value}" for key, value in settings.items()]
     command = ["-m", "etrica_jax.train", "--config=configs/roc.py", "--compile-for=v5e:2x2"]
     printed = subprocess.check_output([*shlex.split(python), *command, *flags], env=env, text=True)

@@ -24,7 +24,7 @@ SETTINGS |= {"train.checkpoint_every": 2}
 
 def run(*argv, devices=1, hosts=1):
     """The finished process of each host, which has `devices` devices."""
-    flags = f"--xla_force_host_platform_device_count={devices}"
+    flags = f"{os.environ.get('XLA_FLAGS', '')} --xla_force_host_platform_device_count={devices}"
     env = {**os.environ, "XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "no_proxy": "127.0.0.1"}
     with socket.create_server(("127.0.0.1", 0)) as free:
         cluster = [f"--coordinator=127.0.0.1:{free.getsockname()[1]}", f"--num-processes={hosts}"]

@@ -32,23 +32,23 @@ def shares(planner, context, event, draws=1500):
 
 
 def test_edges_are_taken_by_their_counts():
-    planner = planner_of((3000, "A.", "woke | ate"), (1000, "A.", "woke | ran"))
+    planner = planner_of((30, "A.", "woke | ate"), (10, "A.", "woke | ran"))
     assert shares(planner, "A.", "woke") == pytest.approx({"ate": 0.75, "ran": 0.25}, abs=0.04)
 
 
 def test_an_unseen_event_backs_off_to_its_trigger_and_then_to_all_edges():
-    planner = planner_of(
-        (3000, "A.", "lost dog | searched"),
-        (3000, "A.", "lost job | cried"),
-        (6000, "A.", "won | ran"),
-    )
-    assert shares(planner, "A.", "lost dog")["searched"] > 0.95
-    unseen_object = shares(planner, "A.", "n't lost hat")
-    assert [unseen_object["searched"], unseen_object["cried"]] == pytest.approx(
-        [0.5, 0.5], abs=0.05
-    )
-    expected = {"searched": 0.25, "cried": 0.25, "ran": 0.5}
-    assert shares(planner, "A.", "juggled") == pytest.approx(expected, abs=0.04)
+    stories = "lost dog | searched", "lost job | cried", "won | ran"
+    planner = planner_of(*zip((1000, 2000, 3000), ["A."] * 3, stories, strict=True))
+
+    def after(event):
+        chances = planner.chances(planner.relevance([]), event, 1.0)
+        return np.add.reduceat(chances, [0, 1000, 3000])
+
+    overall = np.array([1, 2, 3]) / 6
+    trigger = ([1000, 2000, 0] + 3000 * overall) / 6000
+    assert after("juggled") == pytest.approx(overall)
+    assert after("n't lost hat") == pytest.approx(trigger)
+    assert after("lost dog") == pytest.approx(([1000, 0, 0] + 1000 * trigger) / 2000)
 
 
 def test_the_context_chooses_among_edges():
@@ -63,7 +63,7 @@ def test_the_context_chooses_among_edges():
 
 def test_events_about_a_stranger_are_rare():
     planner = planner_of((50, "A.", "was | met Mary"), (50, "A.", "was | hid"))
-    assert shares(planner, "Tom ran.", "was")["met [FEMALE]"] < 0.1
+    assert shares(planner, "Tom ran.", "was")["hid"] > 0.99
     assert shares(planner, "Sue ran.", "was")["met [FEMALE]"] == pytest.approx(0.5, abs=0.04)
 
 

@@ -47,7 +47,11 @@ def test_a_new_story_is_read_as_the_training_stories_were(writer):
             np.testing.assert_allclose(task.table[example[kind]], table[stored[kind]], atol=1e-6)
 
 
-@pytest.mark.parametrize("variant", ["sbert", "lstm,shuffled_knowledge,hybrid", "bart"])
+@pytest.mark.parametrize(
+    "variant",
+    [pytest.param(x, marks=pytest.mark.slow) for x in ("sbert", "lstm,shuffled_knowledge,hybrid")]
+    + ["bart"],
+)
 def test_an_export_needs_neither_data_nor_cache(variant, tmp_path, monkeypatch):
     data = shutil.copytree(resolve("@sample"), tmp_path / "data")
     settings = {"data.path": str(data), "data.conceptnet": f"{data}/triples.tsv", "train.steps": 2}

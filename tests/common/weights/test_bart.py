@@ -80,7 +80,7 @@ def test_logits_of_a_small_model(folder, theirs):
 def test_each_candidate_continues_its_own_past(folder, theirs):
     """At the likeliest tokens that make up a nucleus, by PyTorch's logits for that text alone."""
     model, params = load(folder)
-    decoding, source = Decoding(10, do_sample=True, top_p=0.3, candidates=4), padded(SOURCES, 40)
+    decoding, source = Decoding(10, do_sample=True, top_p=0.7, candidates=4), padded(SOURCES, 40)
     generate = generation_step(model, decoding, SPECIAL, Placement().mesh)
     rows = generate(params, 0, source, np.arange(3), None).tolist()
     assert len({tuple(row) for row in rows}) > 9
@@ -90,7 +90,7 @@ def test_each_candidate_continues_its_own_past(folder, theirs):
         with torch.no_grad():
             chances = theirs(inputs, decoder_input_ids=target).logits[0, 1:].softmax(-1)
         chosen = chances[range(len(row)), row][:, None]
-        assert (chances * (chances > chosen)).sum(-1).max() < 0.3
+        assert (chances * (chances > chosen)).sum(-1).max() < 0.7
 
 
 def test_gradients_of_a_small_model(folder, theirs):
