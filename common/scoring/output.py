@@ -28,5 +28,6 @@ def words(text: str) -> list[str]:
     return split_punctuation(re.sub(r"[;()]|:(?!\d)", r" \g<0> ", text)).split()
 
 
-def sentences(text: str) -> list[str]:
-    return split_sentences(" ".join(words(text)))
+@functools.lru_cache(1 << 15)  # Several scores ask for each text's.
+def sentences(text: str) -> tuple[str, ...]:
+    return tuple(split_sentences(" ".join(words(text))))

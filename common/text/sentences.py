@@ -9,6 +9,7 @@ TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "sgt", "capt", 
 # After "an A." or "Main St.", these start a sentence: they are nobody's surname.
 _OPENERS = frozenset("I He She It We They The His Her Their My Then When But".split())
 _QUOTE = re.compile(r"\"|``|''|[“”]")
+_TRAILING = re.compile(r"[.!?)']+")
 _FINAL = re.compile(r"[.!?][\"'”’)]*$")
 
 
@@ -20,9 +21,7 @@ def split_sentences(text: str) -> list[str]:
     sentences: list[str] = []
     start, quoted, pending = 0, False, False
     for index, word in enumerate(words):
-        closes_quote = quoted and _QUOTE.fullmatch(word)
-        trails = closes_quote or re.fullmatch(r"[.!?)']+", word)
-        if pending and not trails:
+        if pending and not (_TRAILING.fullmatch(word) or (quoted and _QUOTE.fullmatch(word))):
             pending = False
             if not (cased and word[0].islower() and _may_continue(words[index - 1])):
                 sentences.append(" ".join(words[start:index]))

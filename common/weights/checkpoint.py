@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub  # Its parts load on first use.
-import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 that safetensors may hold)
 import numpy as np
 import safetensors.numpy
 from tqdm.auto import tqdm
@@ -18,7 +17,6 @@ from common import bundled
 from common.cache import fingerprint_files
 from common.errors import UserError, require
 from common.text.tokenizer import Tokenizer
-from common.weights.torch_file import read_torch_file
 
 _PATIENCE = 3  # Seconds.
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -64,6 +62,9 @@ class Checkpoint:
         return tokenizer
 
     def tensors(self) -> dict[str, np.ndarray]:
+        # Here, as it takes a second to teach NumPy bfloat16, which safetensors may hold too.
+        from common.weights.torch_file import read_torch_file
+
         safe, pickled = (self.folder / name for name in _WEIGHT_FILES)
         if safe.is_file():
             try:
