@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
-# Chosen on validation stories. Agreement and adherence both run from 0 to 1.
+# Not tuned: most samples carry out their whole plan. Agreement and adherence both run from 0 to 1.
 _ADHERENCE_WEIGHT = 0.2
 
 
