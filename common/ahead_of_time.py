@@ -17,7 +17,7 @@ from common.data.examples import Split
 from common.data.loader import shuffled_batches
 from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import generation_batches, generation_step, stories_per_device
+from common.inference.generation import generation_batches, generation_step
 from common.nn.decoding import Decoding
 from common.nn.params import parameter_shapes
 from common.sharding import Placement, abstract
@@ -84,8 +84,8 @@ def programs(
         yield Program(f"train {stage.name}", step.program, arguments)
 
     task, decoding = stages[-1].task, Decoding(**config.decoding)
-    stories = stories_per_device(DEFAULT_BATCH_SIZE, decoding)
-    batch = generation_batches(task, split, stories, placement.devices).widest()
+    batches = generation_batches(task, split, decoding, DEFAULT_BATCH_SIZE, placement.devices)
+    batch = batches.widest()
     whole = parameter_shapes(task.model), np.uint32(0)
     rows = batch["inputs"], np.zeros(len(batch["target"].labels), np.int32), None
     yield Program(

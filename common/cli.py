@@ -5,13 +5,14 @@ import io
 import logging
 import os
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.config import load_config
+from common.config import load_config, variants_of
 from common.errors import UserError, require
 from common.text.story import SPLITS
 
@@ -38,7 +39,9 @@ def run(main: Callable[[], None]) -> None:
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
+    module = getattr(getattr(sys.modules["__main__"], "__spec__", None), "name", None)
     return argparse.ArgumentParser(
+        prog=module and f"python -m {module.removesuffix('.__main__')}",
         description=description,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -87,9 +90,10 @@ def named_paths(arguments: Sequence[str]) -> dict[str, Path]:
 
 
 def parse_with_config(
-    parser: argparse.ArgumentParser, argv: Arguments
+    parser: argparse.ArgumentParser, argv: Arguments, usual_config: str
 ) -> tuple[argparse.Namespace, ConfigDict]:
     """Adds `--config` and its `--config.a.b=VALUE` overrides, and parses."""
+    parser.epilog = _list_of_variants(usual_config)
     parser.add_argument(
         "--config",
         required=True,
@@ -105,6 +109,14 @@ def parse_with_config(
         overrides[key] = value if equals else next(words, None)
         require(overrides[key] is not None, f"{word} needs a value")
     return args, load_config(args.config, overrides)
+
+
+def _list_of_variants(config: str) -> str:
+    lines = [f"variants of {config}:"]
+    for name, values in variants_of(config).items():
+        changes = " ".join(f"{key}={value}" for key, value in values.items())
+        lines.append(f"  {name:22}{textwrap.shorten(changes, 76, placeholder=' ...')}")
+    return "\n".join(lines)
 
 
 def output_path(text: str) -> Path:

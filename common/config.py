@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import os
 import runpy
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,9 +17,14 @@ _PACKAGE = Path(__file__).parent
 _SHIPPED = (_PACKAGE, _PACKAGE.parent)
 
 
-def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """The file's settings, then the variants' in the order the file has them, then `overrides`."""
-    path, variants = _split(spec)
+def load_config(
+    spec: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
+) -> ConfigDict:
+    """The settings of `FILE[:VARIANT,...]`, with `overrides` such as {"train.epochs": 2}.
+
+    Variants apply in the order that the file has them, and overrides last.
+    """
+    path, variants = _split(os.fspath(spec))
     module = runpy.run_path(str(_find(path)))
     require("get_config" in module, f"{path} is not a config: it has no get_config()")
     config = module["get_config"]().lock()
@@ -33,8 +39,16 @@ def load_config(spec: str, overrides: Mapping[str, Any] | None = None) -> Config
     for variant, values in known.items():
         if variant in variants:
             _update(config, values, optional)
+    if "train.epochs" in (overrides or {}):  # Or a variant's steps would win over them.
+        _update(config, {"train.steps": None}, optional)
     _update(config, overrides or {}, optional)
     return config
+
+
+def variants_of(path: str) -> dict[str, dict[str, Any]]:
+    """Of a config that ships with the package, whatever the working folder holds."""
+    file = next(folder / path for folder in _SHIPPED if (folder / path).is_file())
+    return runpy.run_path(str(file))["VARIANTS"]
 
 
 def default_workdir(spec: str) -> str:
@@ -75,8 +89,8 @@ def _update(config: ConfigDict, values: Mapping[str, Any], optional: set[str]) -
         parent = config[section] if section else config
         kind = parent.get_type(field)
         try:
-            if isinstance(value, str):
-                value = _parse(value, kind, key in optional)
+            if isinstance(value, str | os.PathLike):
+                value = _parse(os.fspath(value), kind, key in optional)
             parent[field] = value
         except (KeyError, TypeError, ValueError):
             raise UserError(f"config key {key} takes {kind.__name__}, not {value!r}") from None

@@ -3,15 +3,17 @@
 import os
 from typing import TYPE_CHECKING
 
+from common.config import load_config
+
 if TYPE_CHECKING:
     from etrica_jax.writer import StoryWriter
 
-__all__ = ["load"]
+__all__ = ["load", "load_config"]
 
 
-def load(path: str | os.PathLike[str]) -> "StoryWriter":
-    """Opens a run folder, an exported model, or a checkpoint of the paper's authors."""
+def load(model: str | os.PathLike[str]) -> "StoryWriter":
+    """Opens a run folder, an exported model or its hub name, or the paper's authors' checkpoint."""
     from etrica_jax import released, writer  # Here, so that importing the package is quick.
 
-    folder = released.find(path)
-    return released.read(folder) if folder else writer.StoryWriter.load(path)
+    folder = released.find(model)
+    return released.read(folder) if folder else writer.StoryWriter.load(model)

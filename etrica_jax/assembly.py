@@ -18,9 +18,24 @@ from common.weights.checkpoint import Checkpoint
 from etrica_jax.codec import ADDED_TOKENS
 from etrica_jax.event_graph import EVENT_GRAPH
 from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.prepare import make_codec, make_trimming, prepare, require_own_config
+from etrica_jax.preparation import make_codec, make_trimming, prepare, require_own_config
 from etrica_jax.task import EtricaTask
 from etrica_jax.writer import StoryWriter
+
+_INTRODUCTION = """# EtriCA
+
+Writes a story from its first sentence and a plan of events (Tang et al. 2022), in the variant that
+the settings below give. It was trained with storygen-jax, which runs it:
+
+```python
+import etrica_jax
+
+writer = etrica_jax.load("FOLDER_OR_HUB_NAME")
+print(writer.generate("Tom lost his dog.", ["searched park", "heard bark", "found dog"]))
+```
+
+`event_graph.json`, for planning, holds each training story's events and the stems of its words.
+"""
 
 
 def assemble(config: ConfigDict) -> Assembly:
@@ -34,7 +49,7 @@ def assemble(config: ConfigDict) -> Assembly:
         trimming, graph = make_trimming(config), epath.Path(prepared.folder / EVENT_GRAPH)
         StoryWriter(model, params, codec, decoding, prepared.record, trimming, graph).save(folder)
 
-    return Assembly(plan_stages(config, task, checkpoint), prepared, export)
+    return Assembly(plan_stages(config, task, checkpoint), prepared, export, _INTRODUCTION)
 
 
 def make_model(config: ConfigDict) -> Etrica:
@@ -63,7 +78,7 @@ def plan_stages(config: ConfigDict, task: EtricaTask, checkpoint: Checkpoint) ->
         copies = {"event_encoder": (tuned or base)["encoder"], "fusion_decoder": base["decoder"]}
         return initialise(model, config.seed, base | copies)
 
-    bart_config = replace(model.config, inputs="joined", sentence_weight=0.0, order_weight=0.0)
+    bart_config = model.config.as_plain_bart()
     if model.config.inputs != "separate":
         name = "hint" if model.config.order_weight else "etrica"
         return [Stage("bart" if model.config == bart_config else name, 1.0, task, hand_over)]

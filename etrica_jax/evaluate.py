@@ -25,6 +25,8 @@ from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
 from etrica_jax.shuffling import another_order
 
+__all__ = ["evaluate"]
+
 _EVENTS = "reference", "planned", "shuffled"
 
 
@@ -33,7 +35,7 @@ def evaluate(
     split: str = "test",
     limit: int | None = None,
     *,
-    data: str | None = None,
+    data: str | os.PathLike[str] | None = None,
     events: str = "reference",
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
@@ -113,7 +115,7 @@ def main(argv: cli.Arguments = None) -> None:
         options |= {**writing_options(args), "events": args.events or "reference"}
         return evaluate(args.model, args.split, args.limit, data=args.data, **options)
 
-    run_evaluation("etrica", args, evaluate_model)
+    run_evaluation("etrica", parser, args, evaluate_model)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from common.text.forms import TextForm
+from common.text.stems import stem
 
 EVENT_GRAPH = "event_graph.json"
 
@@ -22,8 +23,6 @@ class StoryPath(NamedTuple):
 
     @classmethod
     def of(cls, text: str, events: Sequence[str], form: TextForm) -> "StoryPath":
-        from common.scoring.output import stem  # Here, as importing NLTK takes seconds.
-
         corpus_events = list(map(form.to_corpus, events))
         words = re.findall(r"\[[A-Z]+\]|\w+", form.to_corpus(text))
         return cls(sorted({x if x.startswith("[") else stem(x) for x in words}), corpus_events)

@@ -7,7 +7,6 @@ python -m etrica_jax.generate --model runs/roc \\
 
 from common import cli
 from common.errors import require
-from common.hosts import join_hosts, write_results
 from common.inference.flags import generate_parser
 from common.text.splits import read_input
 from etrica_jax import load
@@ -28,6 +27,8 @@ def main(argv: cli.Arguments = None) -> None:
     add_writing_flags(parser)
     args = parser.parse_args(argv)
     require(args.input or not args.split, "--split goes with --input")
+    from common.hosts import join_hosts, write_results  # Here, so that --help is quick.
+
     join_hosts(args)
 
     options = {**writing_options(args), "raw": args.raw, "sentences": args.sentences}

@@ -1,6 +1,6 @@
 """EtriCA's network. Equation numbers are the paper's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import flax.linen as nn
@@ -41,6 +41,9 @@ class EtricaConfig:
         require(self.sentence_weight >= 0, "model.sentence_weight must not be negative")
         require(self.order_weight >= 0, "model.order_weight must not be negative")
 
+    def as_plain_bart(self) -> "EtricaConfig":
+        return replace(self, inputs="joined", sentence_weight=0.0, order_weight=0.0)
+
 
 class Fusion(nn.Module):
     """The contextualising module: events attend to the context."""
@@ -52,7 +55,9 @@ class Fusion(nn.Module):
     @nn.compact
     def __call__(self, events: Encoded, context: Encoded) -> States:
         width = events.states.shape[-1]
-        attend = Attention(width, self.heads, self.dropout, self.dtype, False, name="attention")
+        attend = Attention(
+            width, self.heads, self.dropout, self.dtype, use_bias=False, name="attention"
+        )
         mask = same_story(events.segments, context.segments)
         return attend(events.states, attend.project(context.states), mask)  # Equations 2 to 4.
 
@@ -86,11 +91,11 @@ class Etrica(Seq2Seq):
         self.order = SentencePairs()
 
     def encode(self, inputs: dict[str, Tokens]) -> Encoded:
-        source = self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])
+        source = self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])  # F_c.
         if self.config.inputs != "separate":
             return source
         event_words = self.vocabulary(inputs["events"].ids)
-        events = self.event_encoder(event_words, inputs["events"])
+        events = self.event_encoder(event_words, inputs["events"])  # F_e, equation 1.
         if self.config.fusion == "none":
             return concatenate(source, events)
         if self.config.fusion == "attention":

@@ -38,6 +38,8 @@ _SENTENCE_TOKENS = 20  # Nearly twice the mean in ROCStories.
 
 @dataclass(frozen=True, repr=False)
 class StoryWriter:
+    """`generate` and `plan` are public. The rest serves the commands, and may change."""
+
     model: Etrica
     params: Params
     codec: Codec
@@ -95,7 +97,7 @@ class StoryWriter:
         with reading(self.event_graph) as file:
             return Planner(EventGraph.from_json(file.read_text()))
 
-    def plan(self, context: str, sentences: int | None = None, seed: int = 0) -> list[str]:
+    def plan(self, context: str, sentences: int | None = None, *, seed: int = 0) -> list[str]:
         """Events for the `sentences` that follow `context`: by default, as many as in training."""
         return self.plan_each({0: _opening(context)}, sentences, seed)[0]
 
@@ -104,7 +106,7 @@ class StoryWriter:
     ) -> str:
         """The story that follows `context`. `events` is a list, or a string like "a | b".
 
-        Without events it follows `plan(context, sentences, seed)`. The options are those two,
+        Without events it follows `plan(context, sentences, seed=seed)`. The options are those two,
         `raw`, `one_sentence_per_event`, and the decoding settings.
         """
         if isinstance(events, str):
@@ -148,12 +150,14 @@ class StoryWriter:
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
         # Ranking by events that the model does not read would bring them in by another door.
         reads_events = self.model.config.inputs != "context"
-        to_follow = [list(map(form.to_corpus, plan)) for plan in whole_plans if reads_events]
+        settings = self._with_room(max(counts or [0])).override(**decoding)
+        is_ranked = reads_events and settings.candidates > 1
+        to_follow = [list(map(form.to_corpus, plan)) for plan in whole_plans if is_ranked]
         tokens = generate_tokens(
             self.task,
             self.params,
             [self.codec.encode(*pair) for pair in zip(openings, whole_plans, strict=True)],
-            self._with_room(max(counts or [0])).override(**decoding),
+            settings,
             seed,
             batch_size,
             counts,

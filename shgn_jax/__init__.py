@@ -3,14 +3,16 @@
 import os
 from typing import TYPE_CHECKING
 
+from common.config import load_config
+
 if TYPE_CHECKING:
     from shgn_jax.writer import EndingWriter
 
-__all__ = ["load"]
+__all__ = ["load", "load_config"]
 
 
-def load(path: str | os.PathLike[str]) -> "EndingWriter":
-    """Opens a run folder or an exported model."""
+def load(model: str | os.PathLike[str]) -> "EndingWriter":
+    """Opens a run folder, or an exported model or its hub name."""
     from shgn_jax.writer import EndingWriter  # Here, so that importing the package is quick.
 
-    return EndingWriter.load(path)
+    return EndingWriter.load(model)

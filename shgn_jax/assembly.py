@@ -21,7 +21,7 @@ from shgn_jax.alignment import align
 from shgn_jax.features import FIRST_WORD
 from shgn_jax.initialiser import FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.prepare import (
+from shgn_jax.preparation import (
     GLOVE,
     TABLE,
     TEXTS,
@@ -31,9 +31,25 @@ from shgn_jax.prepare import (
     require_own_config,
 )
 from shgn_jax.reader import GraphReader
-from shgn_jax.story_graph import GraphSettings
+from shgn_jax.schema import GraphSettings
 from shgn_jax.task import ShgnTask
 from shgn_jax.writer import EndingWriter
+
+_INTRODUCTION = """# SHGN
+
+Writes a story's ending from a graph of its sentences, words and concepts (Wang et al. 2022), in the
+variant that the settings below give. It was trained with storygen-jax, which runs it:
+
+```python
+import shgn_jax
+
+writer = shgn_jax.load("FOLDER_OR_HUB_NAME")
+print(writer.generate("Tom lost his dog. He looked all day. He heard a bark. He opened the door."))
+```
+
+A `conceptnet` folder indexes the triples that the settings name. ConceptNet (Speer et al. 2017) is
+under CC BY-SA 4.0.
+"""
 
 
 def assemble(config: ConfigDict) -> Assembly:
@@ -49,7 +65,7 @@ def assemble(config: ConfigDict) -> Assembly:
         reader = GraphReader.load(epath.Path(prepared.folder)) if model.config.graph else None
         EndingWriter(model, params, codec, reader, decoding, prepared.record).save(folder)
 
-    return Assembly([Stage("shgn", 1.0, task, start)], prepared, export)
+    return Assembly([Stage("shgn", 1.0, task, start)], prepared, export, _INTRODUCTION)
 
 
 def make_model(config: ConfigDict) -> Shgn:

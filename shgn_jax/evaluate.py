@@ -16,12 +16,18 @@ from common.data.roc import shgn_split
 from common.errors import require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.assessment import Assessment
-from common.inference.evaluation import evaluate_parser, run_evaluation
+from common.inference.evaluation import evaluate_parser, refuse_all_but, run_evaluation
 from common.inference.flags import add_decoding_flags, decoding_options
 from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, write_scores
+from common.stored import stamp
 from common.text.readers import read_stories
 from shgn_jax import load
+
+__all__ = ["cloze", "evaluate"]
+
+_CLOZE_FLAGS = """model cloze limit batch_size output
+    distributed coordinator num_processes process_id""".split()
 
 
 def evaluate(
@@ -29,7 +35,7 @@ def evaluate(
     split: str = "test",
     limit: int | None = None,
     *,
-    data: str | None = None,
+    data: str | os.PathLike[str] | None = None,
     swap_contexts: bool = False,
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
@@ -70,8 +76,9 @@ def evaluate(
 
 def cloze(
     model: str | os.PathLike[str],
-    path: str | os.PathLike[str],
+    data: str | os.PathLike[str],
     limit: int | None = None,
+    *,
     batch_size: int = DEFAULT_BATCH_SIZE,
     output: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
@@ -79,8 +86,9 @@ def cloze(
     from common.hosts import is_first_host
     from shgn_jax import probes
 
-    stories = read_stories(Path(path))[:limit]
-    scores = {**probes.cloze(load(model), stories, batch_size), "format_version": FORMAT_VERSION}
+    require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")
+    stories = read_stories(Path(data))[:limit]
+    scores = {**probes.cloze(load(model), stories, batch_size), **stamp(FORMAT_VERSION)}
     if output and is_first_host():
         write_scores(Path(output), scores, None)
     return scores
@@ -97,21 +105,17 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
-    require(
-        args.model or not (args.cloze or args.swap_contexts),
-        "--cloze and --swap-contexts need --model",
-    )
 
-    def evaluate_model(output: Path | None, **options: Any) -> dict[str, Any]:
-        options |= {"data": args.data, "swap_contexts": args.swap_contexts}
+    def evaluate_model(**options: Any) -> dict[str, Any]:
         if args.cloze:
-            for name, value in options.items():
-                require(not value, f"--{name.replace('_', '-')} does not go with --cloze")
-            return cloze(args.model, args.cloze, args.limit, args.batch_size, output)
-        options |= decoding_options(args)
-        return evaluate(args.model, args.split, args.limit, output=output, **options)
+            refuse_all_but(parser, args, _CLOZE_FLAGS, "does not go with --cloze")
+            return cloze(
+                args.model, args.cloze, args.limit, batch_size=args.batch_size, output=args.output
+            )
+        options |= {**decoding_options(args), "swap_contexts": args.swap_contexts}
+        return evaluate(args.model, args.split, args.limit, data=args.data, **options)
 
-    run_evaluation("shgn", args, evaluate_model)
+    run_evaluation("shgn", parser, args, evaluate_model)
 
 
 if __name__ == "__main__":

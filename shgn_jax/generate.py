@@ -8,11 +8,10 @@ import json
 
 from common import cli
 from common.errors import require
-from common.hosts import join_hosts, write_results
 from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
 from common.text.splits import read_input
-from shgn_jax.story_graph import context_of
-from shgn_jax.writer import EndingWriter, unfinished
+from shgn_jax import load
+from shgn_jax.contexts import context_of, unfinished
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -28,6 +27,8 @@ def main(argv: cli.Arguments = None) -> None:
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
     require(args.input or not args.split, "--split goes with --input")
+    from common.hosts import join_hosts, write_results  # Here, so that --help is quick.
+
     join_hosts(args)
 
     options = {**decoding_options(args), "raw": args.raw}
@@ -37,7 +38,7 @@ def main(argv: cli.Arguments = None) -> None:
     else:
         require(not args.drop_ending, "--drop-ending goes with --input")
         stories = [unfinished(args.context)]
-    writer = EndingWriter.load(args.model)
+    writer = load(args.model)
     if args.explain:
         lines = [
             json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)

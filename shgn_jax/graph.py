@@ -10,10 +10,8 @@ import logging
 
 from common import cli
 from common.text.splits import read_input
-from shgn_jax.drawing import draw
-from shgn_jax.knowledge import Knowledge
-from shgn_jax.schema import edge_name
-from shgn_jax.story_graph import GraphBuilder, GraphSettings, context_of
+from shgn_jax.contexts import context_of
+from shgn_jax.schema import GraphSettings, edge_name
 
 log = logging.getLogger("storygen")
 
@@ -32,6 +30,10 @@ def main(argv: cli.Arguments = None) -> None:
     add("--max-concepts", type=cli.positive_int, default=GraphSettings.max_concepts, metavar="N")
     add("--svg", type=cli.output_path, metavar="FILE", help="draw the first story's graph here")
     args = parser.parse_args(argv)
+    # Here, so that --help is quick.
+    from shgn_jax.drawing import draw
+    from shgn_jax.knowledge import Knowledge
+    from shgn_jax.story_graph import GraphBuilder
 
     contexts = [context_of(story, args.drop_ending) for story in read_input(args.input, args.split)]
     knowledge = None

@@ -5,7 +5,6 @@ A batch is a `GraphsTuple` with one padded graph in each row, so no edge crosses
 `edges` hold indices into `EDGE_TYPES`. Padding edges lead to one more node, past the last block.
 """
 
-import functools
 import itertools
 from typing import Any
 
@@ -16,7 +15,7 @@ import jraph
 from jaxtyping import Array, Float, Int
 
 from common.nn.dense import dense
-from common.nn.transformer import ACTIVATIONS
+from common.nn.transformer import ACTIVATIONS, States
 from shgn_jax.schema import EDGE_TYPES, edge_name, present
 
 Nodes = dict[str, Float[Array, "rows _nodes width"]]
@@ -33,29 +32,22 @@ class GraphLayer(nn.Module):
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
         nodes: Nodes = graph.nodes
-        kinds, width = present(nodes), nodes["sentence"].shape[-1]
+        kinds = present(nodes)
         sizes = [nodes[kind].shape[1] for kind in kinds]
         first = dict(zip(kinds, itertools.accumulate([0, *sizes]), strict=False))
-        linear = functools.partial(dense, width, dtype=self.dtype)
-
-        def project(role: str) -> Nodes:
-            projected = {kind: linear(name=f"{role}_{kind}")(nodes[kind]) for kind in kinds}
-            return jax.tree.map(lambda x: x.reshape(*x.shape[:2], self.heads, -1), projected)
-
-        keys, queries, values = project("key"), project("query"), project("value")  # 3, 4 and 6.
+        keys = self._project("key", nodes)  # Equation 3.
+        queries = self._project("query", nodes)  # Equation 4.
+        values = self._project("value", nodes)
 
         # An edge type's matrices act once on each source node. Edges then look the results up.
         edge_keys, messages, shifts, filled = [], [], [0] * len(EDGE_TYPES), 0
         for number, (source, target) in enumerate(EDGE_TYPES):
             if source in nodes and target in nodes:
                 name = edge_name(source, target)
-                edge_keys.append(
-                    self._relate(f"attention_{name}", keys[source]) * self._prior(name)
-                )
+                edge_key = self._relate(f"attention_{name}", keys[source])
+                edge_keys.append(self._scaled(name, edge_key))
                 messages.append(self._relate(f"message_{name}", values[source]))  # 5 and 6.
                 shifts[number], filled = filled - first[source], filled + nodes[source].shape[1]
-        if self.form == "pyg":
-            edge_keys = [x * x.shape[-1] ** -0.5 for x in edge_keys]
 
         gathered, weights = jax.vmap(_attend)(
             jnp.concatenate([queries[kind] for kind in kinds], axis=1),
@@ -69,23 +61,34 @@ class GraphLayer(nn.Module):
         updated = {}
         for kind, size in zip(kinds, sizes, strict=True):
             own = gathered[:, first[kind] : first[kind] + size].reshape(nodes[kind].shape)
-            output = linear(name=f"output_{kind}")
-            if self.form == "paper":
-                updated[kind] = output(jax.nn.sigmoid(own)) + nodes[kind]  # Equation 8.
-            else:
-                gate = jax.nn.sigmoid(self.param(f"skip_{kind}", nn.initializers.ones, ()))
-                updated[kind] = gate * output(ACTIVATIONS["gelu"](own)) + (1 - gate) * nodes[kind]
+            updated[kind] = self._update(kind, nodes[kind], own)
         return graph._replace(nodes=updated)
+
+    def _project(self, role: str, nodes: Nodes) -> dict[str, Float[Array, "rows _n heads depth"]]:
+        """With a matrix for each type of node."""
+        projected = {
+            kind: dense(x.shape[-1], dtype=self.dtype, name=f"{role}_{kind}")(x)
+            for kind, x in nodes.items()
+        }
+        return jax.tree.map(lambda x: x.reshape(*x.shape[:2], self.heads, -1), projected)
 
     def _relate(self, name: str, x: Float[Array, "rows n heads depth"]) -> Array:
         depth = x.shape[-1]
         matrices = self.param(name, nn.initializers.normal(depth**-0.5), (self.heads, depth, depth))
         return jnp.einsum("rnhd,hde->rnhe", x, matrices.astype(self.dtype))
 
-    def _prior(self, name: str) -> Array | float:
+    def _scaled(self, name: str, keys: Float[Array, "rows n heads depth"]) -> Array:
         if self.form == "paper":
-            return 1.0
-        return self.param(f"prior_{name}", nn.initializers.ones, (self.heads,))[:, None]
+            return keys
+        prior = self.param(f"prior_{name}", nn.initializers.ones, (self.heads,))
+        return keys * prior[:, None] * keys.shape[-1] ** -0.5
+
+    def _update(self, kind: str, before: States, gathered: States) -> States:
+        output = dense(before.shape[-1], dtype=self.dtype, name=f"output_{kind}")
+        if self.form == "paper":
+            return output(jax.nn.sigmoid(gathered)) + before  # Equation 8.
+        gate = jax.nn.sigmoid(self.param(f"skip_{kind}", nn.initializers.ones, ()))
+        return gate * output(ACTIVATIONS["gelu"](gathered)) + (1 - gate) * before
 
 
 def _attend(

@@ -12,7 +12,7 @@ from etils import epath
 from jaxtyping import Int
 
 from common import bundled
-from common.cache import cached_folder, fingerprint_files
+from common.cache import cached_folder, fingerprint, fingerprint_files
 from common.data.download import download, is_whole_gzip
 from common.errors import UserError, require
 from shgn_jax.triples import Edge, read_edges
@@ -22,7 +22,7 @@ OFFICIAL = "download"
 """In a list of paths, this stands for the dump at `URL`."""
 
 _ADVICE = "If you have a copy, pass --config.data.conceptnet=FILE (to `graph`, --conceptnet FILE)."
-_VERSION = 1
+_VERSION = 1  # Raise that of the prepared examples with it.
 _ARRAYS = ("text", "text_offsets", "neighbours", "neighbour_offsets")
 
 
@@ -39,19 +39,17 @@ class Knowledge:
     @classmethod
     def index(cls, paths: str | None) -> "Knowledge":
         """Indexes files and folders, separated by commas, once. None is the official dump."""
-        names = [name.strip() for name in (OFFICIAL if paths is None else paths).split(",")]
-        files = [file for name in names if name != OFFICIAL for file in _files(name)]
+        has_official, files = _sources(paths)
 
         def build(folder: Path) -> None:
-            dumps = [folder / "conceptnet.csv.gz"] * (OFFICIAL in names)
+            dumps = [folder / "conceptnet.csv.gz"] * has_official
             for dump in dumps:
                 download(URL, dump, is_whole_gzip, _ADVICE)
             write_index((edge for file in dumps + files for edge in read_edges(file)), folder)
             for dump in dumps:
                 dump.unlink()
 
-        key = [_VERSION, OFFICIAL in names and URL, fingerprint_files(files)]
-        return cls(cached_folder("conceptnet", key, build))
+        return cls(cached_folder("conceptnet", [_VERSION, fingerprint_sources(paths)], build))
 
     def save(self, folder: epath.Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -98,6 +96,16 @@ def write_index(edges: Iterable[Edge], folder: Path) -> None:
     )
     for name, values in zip(_ARRAYS, arrays, strict=True):
         np.save(folder / f"{name}.npy", values)
+
+
+def fingerprint_sources(paths: str | None) -> str:
+    has_official, files = _sources(paths)
+    return fingerprint([has_official and URL, fingerprint_files(files)])
+
+
+def _sources(paths: str | None) -> tuple[bool, list[Path]]:
+    names = [name.strip() for name in (OFFICIAL if paths is None else paths).split(",")]
+    return OFFICIAL in names, [file for name in names if name != OFFICIAL for file in _files(name)]
 
 
 def _files(name: str) -> list[Path]:

@@ -71,6 +71,8 @@ class Inputs(NamedTuple):
 
 
 class Shgn(Seq2Seq):
+    """A graph initialiser, a graph transformer, and a decoder that attends to the nodes."""
+
     config: ShgnConfig
     dtype: Any = jnp.float32
 
@@ -92,10 +94,11 @@ class Shgn(Seq2Seq):
             self.node_scale = self.param("node_scale", nn.initializers.constant(0.1), (width,))
 
     def read_graph(self, inputs: Inputs) -> dict[str, Encoded]:
-        """Each type's final node vectors (equations 1 to 9)."""
+        """Each type's final node vectors."""
         if inputs.graph is None:
             return {}
-        nodes = self.hgt(inputs.graph._replace(nodes=self.initialiser(inputs.graph.nodes)))
+        initial = self.initialiser(inputs.graph.nodes)  # Section 3.3.
+        nodes = self.hgt(inputs.graph._replace(nodes=initial))  # Equations 1 to 9.
         return {kind: Encoded(nodes[kind], inputs.segments[kind]) for kind in present(nodes)}
 
     def memory(self, nodes: dict[str, Encoded], context: Tokens | None) -> Encoded:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from common.cache import fingerprint
 from common.errors import UserError
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.tallies import Tallies, averaged, intervals
@@ -52,8 +53,10 @@ def cloze(writer: EndingWriter, rights: Sequence[Story], batch_size: int) -> dic
     losses, lengths = story_losses(task, writer.params, examples, batch_size).words.T
     right, wrong = (losses / lengths).reshape(2, -1)
     marks = 50 * (np.sign(wrong - right) + 1)
+    items = fingerprint([(story.sentences, story.wrong_ending) for story in rights])
     return {
         "count": len(rights),
         "cloze_accuracy": float(marks.mean()),
         "intervals": intervals({"cloze_accuracy": averaged(marks)}),
+        "signature": f"v1|cloze|items:{items[:12]}",
     }

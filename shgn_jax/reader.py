@@ -9,7 +9,8 @@ from common.weights.export import reading
 from shgn_jax.concepts import Donors
 from shgn_jax.features import NODE_ENCODERS, NodeEncoder
 from shgn_jax.knowledge import Knowledge
-from shgn_jax.story_graph import GraphBuilder, GraphSettings
+from shgn_jax.schema import GraphSettings
+from shgn_jax.story_graph import GraphBuilder
 
 
 @dataclass(frozen=True)

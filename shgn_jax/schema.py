@@ -1,6 +1,10 @@
-"""The four types of node and seven types of edge (section 3.2)."""
+"""The four types of node and seven types of edge (section 3.2), and which a graph has."""
 
+import itertools
 from collections.abc import Collection
+from dataclasses import dataclass
+
+from common.errors import require_positive
 
 NODE_TYPES = ("global", "sentence", "word", "knowledge")
 """A graph's nodes are numbered type by type, in this order."""
@@ -16,6 +20,25 @@ EDGE_TYPES = (
 )
 
 SENTIMENTS = ("negative", "neutral", "positive")
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    """The `graph` section of a config."""
+
+    global_node: bool = True
+    words: bool = True
+    knowledge: bool = True
+    max_concepts: int = 32
+    shuffle_knowledge: bool = False
+
+    def __post_init__(self) -> None:
+        require_positive("graph.", self, "max_concepts")
+
+    @property
+    def node_types(self) -> tuple[str, ...]:
+        wanted = self.global_node, True, self.words, self.knowledge
+        return tuple(itertools.compress(NODE_TYPES, wanted))
 
 
 def edge_name(source: str, target: str) -> str:

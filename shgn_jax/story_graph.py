@@ -8,35 +8,14 @@ import jraph
 import numpy as np
 from spacy.tokens import Doc
 
-from common.errors import require, require_positive
 from common.text.forms import join_tokens, lower
 from common.text.parser import parse, surface
-from common.text.story import Story
 from shgn_jax.concepts import Donors, Links, find_concepts
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.labels import clue_tokens
-from shgn_jax.schema import EDGE_TYPES, NODE_TYPES
+from shgn_jax.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
 
 _DONORS = 4096
-
-
-@dataclass(frozen=True)
-class GraphSettings:
-    """The `graph` section of a config."""
-
-    global_node: bool = True
-    words: bool = True
-    knowledge: bool = True
-    max_concepts: int = 32
-    shuffle_knowledge: bool = False
-
-    def __post_init__(self) -> None:
-        require_positive("graph.", self, "max_concepts")
-
-    @property
-    def node_types(self) -> tuple[str, ...]:
-        wanted = self.global_node, True, self.words, self.knowledge
-        return tuple(itertools.compress(NODE_TYPES, wanted))
 
 
 @dataclass(frozen=True)
@@ -114,10 +93,3 @@ class GraphBuilder:
             concepts = find_concepts(self.knowledge, docs, self.settings.max_concepts)
         clue_words = [word for word in words if word in clues]
         return StoryGraph(sentences, words, concepts, clue_words, self.settings.global_node)
-
-
-def context_of(story: Story, drop_ending: bool) -> tuple[str, ...]:
-    """Every sentence, unless the layout or the user says that the last is the ending."""
-    context = story.sentences[:-1] if story.ending_marked or drop_ending else story.sentences
-    require(context, f"{story.origin}: has no sentence before its ending")
-    return context

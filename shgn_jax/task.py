@@ -67,8 +67,8 @@ class ShgnTask:
         model = self.model.bind({"params": params}, rngs=rngs)
         inputs, target, filled = batch["inputs"], batch["target"], batch["filled"]
         nodes = model.read_graph(inputs)
-        states = model.decode(model.memory(nodes, inputs.context), target.tokens)
-        words = Term.over(model.losses(states, target.labels), target.scored)
+        states = model.decode(model.memory(nodes, inputs.context), target.tokens)  # 10 and 11.
+        words = Term.over(model.losses(states, target.labels), target.scored)  # Equation 12.
         # Equation 13 sums over an ending's tokens, so its mean is over stories.
         terms = {"ending": Term(words.total, filled.sum(dtype=np.float32)), "words": words}
         if model.config.sentiment_weight:

@@ -1,28 +1,43 @@
 """Trains SHGN and exports it. Run it again to resume.
 
 python -m shgn_jax.train --config configs/shgn_roc.py:no_clue --config.data.path=stories.csv
-
-Variants: no_global, no_knowledge, no_word, sbert, lstm, no_multitask, no_sentiment, no_clue;
-shuffled_knowledge; hybrid, bart; tiny, demo, cpu.
 """
 
 import os
+from collections.abc import Callable
+from typing import Any
 
 from ml_collections import ConfigDict
 
 from common import cli
-from common.train_command import train_command
-from common.training.run import train_and_export
-from shgn_jax.assembly import assemble
+from common.training.flags import parse_training_flags
+
+__all__ = ["train"]
 
 
-def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> str:
-    """Prepares the data, runs what is left of the training, and returns the model's folder."""
-    return train_and_export(config, workdir, assemble)
+def train(
+    config: ConfigDict,
+    workdir: str | os.PathLike[str],
+    *,
+    on_log: Callable[[dict[str, Any]], None] | None = None,
+) -> str:
+    """Prepares the data, runs what is left of the training, and returns the model's folder.
+
+    `on_log` is called with each line of `metrics.jsonl`, once it is written.
+    """
+    # Here and in `main`, so that --help is quick.
+    from common.training.run import train_and_export
+    from shgn_jax.assembly import assemble
+
+    return train_and_export(config, workdir, assemble, on_log)
 
 
 def main(argv: cli.Arguments = None) -> None:
-    train_command(__doc__, argv, assemble)
+    args, config = parse_training_flags(__doc__, argv, "configs/shgn_roc.py")
+    from common.train_command import train_command
+    from shgn_jax.assembly import assemble
+
+    train_command(args, config, assemble)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 from etils import epath
 
 from common.data.examples import Example
-from common.errors import require
+from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.inference.reranking import Reranker
@@ -19,10 +19,11 @@ from common.nn.params import Params
 from common.runtime import compute_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
-from common.text.sentences import split_sentences
 from common.text.story import Story
 from common.weights.export import Export, write_export
 from shgn_jax.codec import Codec, NodeTexts
+from shgn_jax.contexts import unfinished
+from shgn_jax.drawing import draw
 from shgn_jax.explanation import explain
 from shgn_jax.model import Shgn, ShgnConfig
 from shgn_jax.reader import GraphReader
@@ -40,6 +41,8 @@ class Encoding(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class EndingWriter:
+    """`generate` and `draw` are public. The rest serves the commands, and may change."""
+
     model: Shgn
     params: Params
     codec: Codec
@@ -78,6 +81,13 @@ class EndingWriter:
         The options are `raw`, `seed`, and the decoding settings.
         """
         return self.write([unfinished(context)], **options)[0]
+
+    def draw(self, context: str | Sequence[str]) -> str:
+        """The graph that the model reads for `context`, as SVG."""
+        if self.reader is None:
+            raise UserError("this model has no graph, so there is nothing to draw")
+        (graph,) = self.reader.builder.build([unfinished(context).sentences[:-1]])
+        return draw(graph)
 
     def write(self, stories: Sequence[Story], *, raw: bool = False, **options: Any) -> list[str]:
         """A new last sentence for each story: in ordinary text, or `raw` in the corpus' form."""
@@ -134,10 +144,3 @@ class EndingWriter:
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.tokenizer.decode(tokens)
         return text if raw else self.codec.form.to_ordinary(text, story.sentences[:-1])
-
-
-def unfinished(context: str | Sequence[str], origin: str = "the context") -> Story:
-    """A story whose ending is still empty."""
-    sentences = split_sentences(context) if isinstance(context, str) else context
-    require(sentences and all(map(str.strip, sentences)), f"{origin} is empty, or a sentence is")
-    return Story((*sentences, ""), origin)

@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.metadata import version
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import etrica_jax.train
+import shgn_jax.train
+from common.cache import cached_folder
 from common.config import load_config
 
 # The tests are mostly compilation of tiny programs, which this makes much shorter.
@@ -32,10 +36,19 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache, and do not wait on a network."""
+    own = tmp_path_factory.getbasetemp()
+    of_all_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("STORYGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("STORYGEN_CACHE", str(of_all_workers / "cache"))
         patch.setattr("common.inference.assessment.BART", "@tiny-bart")
         patch.setattr("common.data.download.PAUSES", (0, 0, 0))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def commands_without_torch():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("without_torch")), os.pathsep)
         yield
 
 
@@ -58,22 +71,21 @@ def write(tmp_path):
     return write
 
 
+def tiny_run(train, name, tmp_path_factory):
+    """Trained once, by whichever worker needs it first. Each gets a copy."""
+    config = load_config(f"configs/{name}.py:tiny")
+    trained = cached_folder("runs", name, functools.partial(train, config))
+    return shutil.copytree(trained, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
+
+
 @pytest.fixture(scope="session")
 def etrica_run(tmp_path_factory, own_cache):
-    from etrica_jax.train import train
-
-    workdir = tmp_path_factory.mktemp("etrica")
-    train(load_config("configs/roc.py:tiny"), workdir)
-    return workdir
+    return tiny_run(etrica_jax.train.train, "roc", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def shgn_run(tmp_path_factory, own_cache):
-    from shgn_jax.train import train
-
-    workdir = tmp_path_factory.mktemp("shgn")
-    train(load_config("configs/shgn_roc.py:tiny"), workdir)
-    return workdir
+    return tiny_run(shgn_jax.train.train, "shgn_roc", tmp_path_factory)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The stories that a config names, and the record of them that a model keeps."""
 
+import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,8 @@ from common.text.files import STANDARD_INPUT
 from common.text.readers import read_stories
 from common.text.splits import read_splits, warn_of_shared_stories
 from common.text.story import Story
+
+log = logging.getLogger("storygen")
 
 Locate = Callable[[Path | None], Path]
 """Where a corpus' splits are, given the user's path. Without one, it downloads them."""
@@ -28,21 +32,31 @@ class Corpus:
     """Whether `path` is a file to take whole, and not to cut into splits."""
 
     @classmethod
-    def to_score(cls, given: str | None, trained_on: dict[str, Any], locate: Locate) -> "Corpus":
+    def to_score(
+        cls, data: str | os.PathLike[str] | None, trained_on: dict[str, Any], locate: Locate
+    ) -> "Corpus":
         """`trained_on` is a model's record. A file without its training stories is all held out."""
-        if given is None:
+        if data is None:
+            own, advice = trained_on["path"], "name the stories to score with --data"
             require(
-                trained_on["path"] != str(STANDARD_INPUT),
-                "this model was trained on standard input; name the stories to score with --data",
+                own != str(STANDARD_INPUT), f"this model was trained on standard input; {advice}"
             )
-            return cls(trained_on["path"], locate)
+            is_here = own is None or bundled.resolve(own).exists()
+            require(is_here, f"this model was trained on {own}, which is not here; {advice}")
+            return cls(own, locate)
+        given = os.fspath(data)
         path = bundled.resolve(given)
         if path.is_dir() or _absolute(given) == trained_on["path"] != str(STANDARD_INPUT):
             return cls(given, locate)
         if "stories" not in trained_on:  # Another team's model.
             return cls(given, locate, is_one_split=True)
         train = read_splits(path, [], ["train"])["train"][: trained_on["stories"]["train"]]
-        return cls(given, locate, _hash(train) != trained_on["sha256"]["train"])
+        is_other = _hash(train) != trained_on["sha256"]["train"]
+        if is_other:
+            log.warning(
+                "%s is not the file that the model was trained on: all of it is scored", path
+            )
+        return cls(given, locate, is_other)
 
     def read(self, split: str, limit: int | None = None) -> list[Story]:
         path = self._path()

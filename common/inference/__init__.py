@@ -2,3 +2,5 @@
 
 DEFAULT_BATCH_SIZE = 256
 """Stories on each device."""
+
+MODEL_HELP = "a run folder, an exported model, or its name on the model hub"

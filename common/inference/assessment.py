@@ -10,13 +10,15 @@ from typing import Any
 
 from common import bundled
 from common.cache import fingerprint, fingerprint_files
-from common.errors import UserError
+from common.errors import UserError, require
+from common.inference.kept_scores import keep_in_run
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.relatedness import Embed, summed_glove
 from common.scoring.score import Scored, Scorer, warn_of_mixed_forms
 from common.scoring.score_files import FORMAT_VERSION, aligned_texts, write_scores
 from common.scoring.tallies import Tallies, intervals, p_values
+from common.stored import stamp
 from common.text.forms import join_tokens
 from common.text.glove import read_glove
 from common.text.tokenizer import Tokenizer
@@ -46,6 +48,9 @@ class Assessment:
 
     def check(self, stories: int) -> None:
         """Finds what is wrong with the options before a model spends an hour writing."""
+        for file in (Path(x) for x in (self.output, self.save_predictions) if x):
+            is_free = file.parent.is_dir() and not file.is_dir()
+            require(is_free, f"cannot write {file}: not a file in an existing folder")
         _ = self._scorer, self._rival(stories)
 
     def record(
@@ -84,23 +89,17 @@ class Assessment:
             }
         scores["signature"] = scorer.signature(outputs)
         scores["predictions_sha256"] = fingerprint(predictions)
-        return {**scores, "format_version": FORMAT_VERSION}, scored
+        return {**scores, **stamp(FORMAT_VERSION)}, scored
 
     def save(self, scores: dict[str, Any], scored: Scored, model: File | None = None) -> None:
-        """Writes the files that were asked for, and a copy for the report into a run folder."""
+        """Writes the files that were asked for, and keeps the scores in a run folder too."""
         if self.save_predictions:
             text = "".join(f"{output.prediction}\n" for output in scored.outputs)
             Path(self.save_predictions).write_text(text, encoding="utf-8")
         if self.output:
             write_scores(Path(self.output), scores, scored)
-        if model and ((run := Path(model).expanduser()) / "metrics.jsonl").exists():
-            (split,) = scores["data"]["stories"]
-            digest = fingerprint([scores["signature"], scores["decoding"]])[:8]
-            try:
-                (run / "scores").mkdir(exist_ok=True)
-                write_scores(run / "scores" / f"{split}-{digest}.json", scores, scored)
-            except OSError as error:
-                log.warning("The scores are not kept in the run folder: %s", error)
+        if model:
+            keep_in_run(model, scores, scored)
 
     def _rival(self, stories: int) -> list[str] | None:
         if self.against is None:

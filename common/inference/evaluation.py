@@ -3,13 +3,14 @@
 import argparse
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from common.cli import add_host_flags, make_parser, output_path, positive_int
 from common.errors import require
+from common.inference import MODEL_HELP
 from common.inference.assessment import Assessment
 from common.scoring.score_files import read_outputs
 from common.text.story import SPLITS
@@ -22,7 +23,7 @@ _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     parser = make_parser(description)
     system = parser.add_mutually_exclusive_group(required=True)
-    system.add_argument("--model", metavar="DIR", help="a run folder or an exported model")
+    system.add_argument("--model", metavar="DIR", help=MODEL_HELP)
     system.add_argument("--predictions", type=Path, metavar="FILE", help="any system's text")
     add = parser.add_argument
     add("--references", type=Path, metavar="FILE", help="a line for each line of --predictions")
@@ -56,20 +57,27 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def refuse_all_but(
+    parser: argparse.ArgumentParser, args: argparse.Namespace, known: Collection[str], why: str
+) -> None:
+    """A flag that would have no effect is a mistake."""
+    for name, value in vars(args).items():
+        is_stray = name not in known and value != parser.get_default(name)
+        require(not is_stray, f"--{name.replace('_', '-')} {why}")
+
+
 def run_evaluation(
-    paper: str, args: argparse.Namespace, evaluate_model: Callable[..., dict[str, Any]]
+    paper: str,
+    parser: argparse.ArgumentParser,
+    args: argparse.Namespace,
+    evaluate_model: Callable[..., dict[str, Any]],
 ) -> None:
     """`evaluate_model` takes the options of an `Assessment`."""
     given = vars(args)
     options = {field.name: given[field.name] for field in fields(Assessment) if field.name in given}
-    own, other = ("predictions", "model") if args.predictions else ("model", "predictions")
-    strays = {
-        "predictions": ("limit", "data", "save_predictions"),
-        "model": ("references", "contexts"),
-    }
-    for flag in strays[own]:
-        require(not given.get(flag), f"--{flag.replace('_', '-')} goes with --{other}")
     if args.predictions:
+        for_files = {"predictions", "references", "contexts", "events", *options}
+        refuse_all_but(parser, args, for_files - {"save_predictions"}, "goes with --model")
         require(args.references, "--predictions needs --references")
         events = Path(args.events) if given.get("events") else None
         outputs = read_outputs(args.predictions, args.references, args.contexts, events)
@@ -82,5 +90,7 @@ def run_evaluation(
     else:
         from common.hosts import join_hosts, write_results
 
+        for_models = given.keys() - {"references", "contexts"}
+        refuse_all_but(parser, args, for_models, "goes with --predictions")
         join_hosts(args)
         write_results([json.dumps(evaluate_model(**options), indent=1)])

@@ -1,23 +1,30 @@
-"""The flags that `generate` and `evaluate` share, for both models."""
+"""The flags of the commands that open a model, for both models."""
 
 import argparse
 from typing import Any
 
 from common.cli import add_host_flags, add_input_flags, make_parser, output_path, positive_int
 from common.errors import UserError
-from common.inference import DEFAULT_BATCH_SIZE
+from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
 
 
 def generate_parser(description: str | None, context: str) -> argparse.ArgumentParser:
     parser = make_parser(description)
     add = parser.add_argument
-    add("--model", required=True, metavar="DIR", help="a run folder or an exported model")
+    add("--model", required=True, metavar="DIR", help=MODEL_HELP)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--context", metavar="TEXT", help=context)
     add_input_flags(parser, source)
     add("--output", type=output_path, metavar="FILE", help="default: standard output")
     add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
     add_host_flags(parser)
+    return parser
+
+
+def export_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = make_parser(description)
+    parser.add_argument("--model", required=True, metavar="DIR", help=MODEL_HELP)
+    parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
     return parser
 
 

@@ -58,16 +58,15 @@ def generation_step(
     )
 
 
-def stories_per_device(batch_size: int, decoding: Decoding) -> int:
-    """Each candidate takes the memory of a story, and so counts as one."""
-    return max(batch_size // decoding.candidates, 1)
-
-
-def generation_batches(task: Task, split: Split, batch_size: int, devices: int) -> Batches:
+def generation_batches(
+    task: Task, split: Split, decoding: Decoding, batch_size: int, devices: int
+) -> Batches:
     """One story a row. Stories with inputs of like length go together, to end at like times."""
+    # Each candidate takes the memory of a story, and so counts as one.
+    per_device = max(batch_size // decoding.candidates, 1)
     _, *encoded = task.lengths(split.lengths).values()
     order = np.argsort(np.sum(encoded, axis=0), kind="stable")
-    grid = Grid.holding(min(batch_size * devices, len(split)), 1, devices)
+    grid = Grid.holding(min(per_device * devices, len(split)), 1, devices)
     # An empty row would ramble on and hold its device up, so the last batch repeats stories.
     order = np.pad(order, (0, -len(order) % grid.rows), mode="edge")
     return Batches(split, task, batches_of(order, grid.rows), grid)
@@ -94,8 +93,7 @@ def generate_tokens(
         )
     placement, special = Placement(), task.special
     generate_batch = generation_step(task.model, decoding, special, placement.mesh)
-    stories_at_once = stories_per_device(batch_size, decoding)
-    batches = generation_batches(task, Split.of(examples), stories_at_once, placement.devices)
+    batches = generation_batches(task, Split.of(examples), decoding, batch_size, placement.devices)
     drawn = np.zeros((len(examples), decoding.candidates, decoding.max_new_tokens), np.int32)
     for batch, places, *_ in tqdm(batches, "Writing", unit="batch", delay=2):
         indices = own_rows(places[:, 0]).astype(np.int32)

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float, Int
 
+from common.scoring.adherence import share_carried_out
+
 # Not tuned: most samples carry out their whole plan. Agreement and adherence both run from 0 to 1.
 _ADHERENCE_WEIGHT = 0.2
 
@@ -22,9 +24,6 @@ class Reranker:
     def __call__(self, story: int, candidates: Int[np.ndarray, "candidates length"]) -> int:
         if len(candidates) == 1:
             return 0
-        # Here, as importing NLTK takes seconds.
-        from common.scoring.adherence import share_carried_out
-
         texts = list(map(self.decode, candidates))
         merits = agreement(texts)
         if self.plans:

@@ -16,6 +16,11 @@ def _init(model: nn.Module, key: PRNGKeyArray) -> Params:
 
 
 def parameter_shapes(model: nn.Module) -> Params:
+    return jax.tree.map(lambda shape: shape, _traced_shapes(model))  # A copy, to keep or change.
+
+
+@functools.cache
+def _traced_shapes(model: nn.Module) -> Params:
     return jax.eval_shape(functools.partial(_init, model), jax.random.key(0))
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from common.scoring.output import Output, sentences, stem
+from common.scoring.output import Output, sentences
 from common.scoring.tallies import Tally, averaged
+from common.text.stems import stem
 
 # Apart as the parser has them: "did n't", "can not", "gon na", "got ta".
 _TOKEN = re.compile(

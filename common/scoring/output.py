@@ -4,12 +4,8 @@ import functools
 import re
 from dataclasses import dataclass
 
-from nltk.stem.porter import PorterStemmer
-
 from common.text.forms import split_punctuation
 from common.text.sentences import split_sentences
-
-stem = functools.lru_cache(1 << 16)(PorterStemmer().stem)
 
 
 @dataclass(frozen=True)

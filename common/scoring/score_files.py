@@ -17,6 +17,7 @@ import numpy as np
 from common.errors import UserError, require
 from common.scoring.output import Output
 from common.scoring.score import Scored
+from common.stored import require_format
 from common.text import limits
 from common.text.files import lines_of, name_of, read_lines, read_text
 from common.text.plans import parse_plan
@@ -102,11 +103,7 @@ def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:
         isinstance(scores, dict) and isinstance(scores.get("signature"), str) and "count" in scores,
         f"{path}: not the scores that `evaluate --output` writes",
     )
-    version = scores.get("format_version", FORMAT_VERSION)
-    require(
-        version == FORMAT_VERSION,
-        f"{path}: has format version {version}, but this release reads {FORMAT_VERSION}",
-    )
+    require_format(path, scores.get("format_version", 1), FORMAT_VERSION)
     file = _stories_file(path)
     if not file.exists():
         log.warning("%s is missing, so %s has no stories to show or to test", file, path)

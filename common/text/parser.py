@@ -25,6 +25,7 @@ _STAND_INS = {
     FEMALE: ("Mary", "Susan", "Laura"),
     NEUTRAL: ("Alex", "Chris", "Taylor"),
 }
+_MISSING = f"the spaCy pipeline is missing; run: python -m spacy download {PIPELINE}"
 
 
 @functools.cache
@@ -34,15 +35,17 @@ def _pipeline() -> Language:
     try:
         return spacy.load(PIPELINE, exclude=["ner", "senter"])
     except OSError:
-        raise UserError(
-            f"the spaCy pipeline is missing; run: python -m spacy download {PIPELINE}"
-        ) from None
+        raise UserError(_MISSING) from None
 
 
 def parser_version() -> str:
     """Of all that cuts text up before the tokenizer does."""
-    libraries = [f"{name} {importlib.metadata.version(name)}" for name in ("nltk", "spacy")]
-    return ", ".join([*libraries, f"{PIPELINE} {_pipeline().meta['version']}"])
+    try:
+        return ", ".join(
+            f"{x} {importlib.metadata.version(x)}" for x in ("nltk", "spacy", PIPELINE)
+        )
+    except importlib.metadata.PackageNotFoundError:
+        raise UserError(_MISSING) from None
 
 
 def parse(sentences: Sequence[str], tagged: bool = True) -> Iterator[Doc]:

@@ -75,11 +75,12 @@ class Checkpoints:
     def latest(self, abstract: State) -> tuple[int, State] | None:
         return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
 
-    def best_params(self, abstract: Params) -> Params:
+    def best_params(self, abstract: Params) -> tuple[int, Params]:
+        """With their step."""
         self.wait()
         ranked = sorted(self._checkpointer.checkpoints, key=lambda saved: _val_loss(saved.metrics))
         if found := self._first_sound(ranked, {"params": abstract}):
-            return found[1]["params"]
+            return found[0], found[1]["params"]
         raise UserError(f"{self._folder}: has no sound checkpoint left; run again to train anew")
 
     def _first_sound(self, candidates: Sequence[Any], abstract: State) -> tuple[int, State] | None:

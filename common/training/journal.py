@@ -6,34 +6,43 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
-from etils import epath
 from tqdm.auto import tqdm
 
 from common.data.batches import Loaded
 from common.errors import require
 from common.hosts import is_first_host
+from common.stored import write_whole
 from common.training.board import Board
+from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics
 
 log = logging.getLogger("storygen")
+
+OnLog = Callable[[dict[str, Any]], None]
 
 
 class Journal:
     """Steps are counted from 1 here: a line's `step` is the number of steps done."""
 
     def __init__(
-        self, folder: epath.Path, stage: str, steps: range, done: int, log_every: int
+        self,
+        run: RunFolder,
+        stage: str,
+        steps: range,
+        done: int,
+        log_every: int,
+        on_log: OnLog | None = None,
     ) -> None:
-        self._file, self._stage = folder / "metrics.jsonl", stage
-        self._last_step, self._log_every = steps.stop, log_every
+        self._file, self._stage = run.journal, stage
+        self._last_step, self._log_every, self._on_log = steps.stop, log_every, on_log
         self._board, self._bar = None, tqdm(disable=True)
         if is_first_host():
             self._forget_after(done)
-            self._board = Board(folder / "tensorboard", done + 1)
+            self._board = Board(run.path / "tensorboard", done + 1)
             self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
         self._pending: tuple[int, Metrics, Loaded] | None = None
         self._work: Counter[str] = Counter()
@@ -98,6 +107,8 @@ class Journal:
             with self._file.open("a") as file:
                 file.write(line)
         self._board.add(step, values)
+        if self._on_log:
+            self._on_log(json.loads(line))
 
     def _forget_after(self, done: int) -> None:
         """Steps after the checkpoint are about to run again. A cut-off line goes too."""
@@ -108,6 +119,4 @@ class Journal:
                     kept += [line + b"\n"] * (json.loads(line)["step"] <= done)
                 except (ValueError, LookupError, TypeError):
                     log.warning("%s:%d: is damaged, and dropped", self._file, number)
-            draft = self._file.with_suffix(".unfinished")
-            draft.write_bytes(b"".join(kept))
-            draft.replace(self._file)
+            write_whole(self._file, b"".join(kept))

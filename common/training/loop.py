@@ -13,15 +13,18 @@ from common.data.packing import Grid
 from common.nn.params import Params, parameter_shapes
 from common.sharding import Placement, abstract
 from common.training.checkpoints import Checkpoints
-from common.training.journal import Journal
+from common.training.journal import Journal, OnLog
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
-from common.training.step import State, TrainStep
+from common.training.step import TrainStep
 from common.training.stopping import deferred_signals
 from common.training.task import Stage, Task
 from common.training.validation import validate
 
 log = logging.getLogger("storygen")
+
+Plan = Sequence[tuple[Stage, range]]
+"""Each stage, with its steps."""
 
 
 @dataclass(frozen=True)
@@ -31,60 +34,57 @@ class Trainer:
     val: Split
     settings: TrainSettings
     placement: Placement
+    on_log: OnLog | None = None
 
-    def fit(self, stages: Sequence[Stage]) -> Params:
-        """Runs what is left of each stage, and returns the best parameters of the last."""
+    def fit(self, stages: Sequence[Stage]) -> tuple[int, Params]:
+        """Runs what is left of each stage, and returns the last one's best step and parameters."""
         schedule = self.settings.stage_steps([stage.share for stage in stages], len(self.train))
-        return self._finish([pair for pair in zip(stages, schedule, strict=True) if pair[1]])
+        return self._best_of([pair for pair in zip(stages, schedule, strict=True) if pair[1]])
 
-    def _finish(self, plan: Sequence[tuple[Stage, range]]) -> Params:
-        """The last stage needs those before it only if it has no checkpoint of its own."""
-        *earlier, (stage, steps) = plan
-        train_step = TrainStep(stage.task, self.settings, len(steps), self.placement)
+    def _best_of(self, plan: Plan) -> tuple[int, Params]:
+        stage, _ = plan[-1]
         with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
-            done, state = checkpoints.latest(train_step.abstract_state) or (steps.start, {})
-            if not state:
-                inherited = self._finish(earlier) if earlier else None
-                state = train_step.initial_state(stage.initial_params(inherited))
-                del inherited
-            elif done < steps.stop:
-                log.info("Resuming stage %s after step %d", stage.name, done)
-            if done < steps.stop:
-                with Journal(
-                    self.run.path, stage.name, steps, done, self.settings.log_every
-                ) as journal:
-                    self._train(train_step, state, steps, done, checkpoints, journal)
-            del state
+            self._train_last_stage(plan, checkpoints)
             whole = abstract(parameter_shapes(stage.task.model), self.placement.replicated)
             return jax.device_get(checkpoints.best_params(whole))
 
-    def _train(
-        self,
-        train_step: TrainStep,
-        state: State,
-        steps: range,
-        done: int,
-        checkpoints: Checkpoints,
-        journal: Journal,
-    ) -> None:
-        batches, val_batches = self._batches(train_step.task, steps)
-        with deferred_signals() as stop:
+    def _train_last_stage(self, plan: Plan, checkpoints: Checkpoints) -> None:
+        (*earlier, (stage, steps)), settings = plan, self.settings
+        train_step = TrainStep(stage.task, settings, len(steps), self.placement)
+
+        # The stages before this one are needed only if it has no checkpoint of its own.
+        done, state = checkpoints.latest(train_step.abstract_state) or (
+            steps.start,
+            train_step.initial_state(self._first_params(stage, earlier)),
+        )
+        if done >= steps.stop:
+            return
+        if done > steps.start:
+            log.info("Resuming stage %s after step %d", stage.name, done)
+
+        batches, val_batches = self._batches(stage.task, steps)
+        journal = Journal(self.run, stage.name, steps, done, settings.log_every, self.on_log)
+        with journal, deferred_signals() as stop:
             for step, loaded in enumerate(prefetch(batches, done - steps.start), done + 1):
                 state, metrics = train_step(state, loaded.batch, step)
                 journal.record_step(step, metrics, loaded)
                 checkpoints.check()
-                validating = step % self.settings.checkpoint_every == 0 or step == steps.stop
-                stopping, val_loss = stop.is_due(step, validating), None
-                if validating or stopping:
+                validating = step % settings.checkpoint_every == 0 or step == steps.stop
+                stopping = stop.is_due(step, validating)
+                if validating:
                     journal.flush()
-                    if validating:
-                        scores = validate(train_step.task, state["params"], val_batches)
-                        journal.record_validation(step, scores)
-                        val_loss = scores["loss"]
-                    checkpoints.save(step, state, val_loss)
+                    scores = validate(stage.task, state["params"], val_batches)
+                    journal.record_validation(step, scores)
+                    checkpoints.save(step, state, scores["loss"])
+                elif stopping:
+                    journal.flush()
+                    checkpoints.save(step, state, val_loss=None)
                 if stopping:
                     break
             checkpoints.wait()
+
+    def _first_params(self, stage: Stage, earlier: Plan) -> Params:
+        return stage.initial_params(self._best_of(earlier)[1] if earlier else None)
 
     def _batches(self, task: Task, steps: range) -> tuple[Batches, Batches]:
         settings, grid = self.settings, self.settings.grid(self.placement.devices)

@@ -16,10 +16,12 @@ from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import find_devices, memory_advice
 from common.sharding import Placement
+from common.training.journal import OnLog
 from common.training.loop import Trainer
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
 from common.training.task import Stage
+from common.weights.card import make_card
 
 log = logging.getLogger("storygen")
 
@@ -33,24 +35,32 @@ class Assembly(NamedTuple):
     stages: Sequence[Stage]
     prepared: Prepared
     export: Callable[[Params, Decoding, epath.Path], None]
+    introduction: str
+    """To the model's card."""
 
 
 Assemble = Callable[[ConfigDict], Assembly]
 
 
 def train_and_export(
-    config: ConfigDict, workdir: str | os.PathLike[str], assemble: Assemble
+    config: ConfigDict,
+    workdir: str | os.PathLike[str],
+    assemble: Assemble,
+    on_log: OnLog | None = None,
 ) -> str:
     settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
-    (stages, prepared, export), run = assemble(config), RunFolder(workdir)
+    (stages, prepared, export, introduction), run = assemble(config), RunFolder(workdir)
     with _disk_advice(run), memory_advice(_LESS_MEMORY), run.claimed(config, prepared.record):
         if run.finished:
-            log.info("This run has already finished. To export it again, remove its model folder.")
+            log.info("This run has already finished.")
         else:
             splits = prepared.split("train"), prepared.split("val")
-            params = Trainer(run, *splits, settings, placement).fit(stages)
-            run.export(lambda folder: export(params, decoding, folder))
+            step, params = Trainer(run, *splits, settings, placement, on_log).fit(stages)
+            card = make_card(
+                introduction, config.to_dict(), prepared.record, run.validation_at(step)
+            )
+            run.export(card, lambda folder: export(params, decoding, folder))
     return str(run.model)
 
 

@@ -20,23 +20,20 @@ from common.hosts import (
     wait_for_hosts,
 )
 from common.locks import locked
+from common.stored import JOURNAL, MODEL, require_format, stamp, write_whole
+from common.weights.card import CARD
 from common.weights.export import is_exported
 
 log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 
-# These change neither the model nor what it learns. The data is compared by hash, not by path.
-_MAY_CHANGE = (
-    *(
-        "data.path",
-        "data.conceptnet",
-        "data.glove",
-        "prepared.path",
-        "prepared.parser",
-        "parallel.",
-    ),
-    *("train.log_every", "train.checkpoint_every", "train.accumulation", "train.shapes"),
+# These change neither the model nor what it learns. Files are compared by hash, not by name.
+_MAY_CHANGE = tuple(
+    """format_version written_by prepared.path prepared.parser parallel.
+    data.path data.conceptnet data.glove data.sentence_encoder
+    model.pretrained model.bert model.bart
+    train.log_every train.checkpoint_every train.accumulation train.shapes""".split()
 )
 
 
@@ -45,7 +42,7 @@ class RunFolder:
         self._is_remote = remote = "://" in os.fspath(workdir)
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
-        self.model = self.path / "model"
+        self.model, self.journal = self.path / MODEL, self.path / JOURNAL
 
     @property
     def finished(self) -> bool:
@@ -72,14 +69,24 @@ class RunFolder:
             self._record(config, data)
             yield
 
-    def export(self, save: Callable[[epath.Path], None]) -> None:
+    def validation_at(self, step: int) -> dict[str, Any] | None:
+        """The logged line, unless the log has lost it."""
+        for text in self.journal.read_bytes().splitlines() if self.journal.exists() else ():
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                if "val_loss" in (line := json.loads(text)) and line["step"] == step:
+                    return line
+        return None
+
+    def export(self, card: str, save: Callable[[epath.Path], None]) -> None:
         if is_first_host():
+            self.model.mkdir(exist_ok=True)
+            (self.model / CARD).write_text(card)
             save(self.model)
         wait_for_hosts()
 
     def _record(self, config: ConfigDict, data: dict[str, Any]) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
-        record = {"format_version": FORMAT_VERSION, **config.to_dict(), "prepared": data}
+        record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
         shared = [_lasting(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
         file = self.path / "config.json"
@@ -101,9 +108,7 @@ class RunFolder:
                 "Choose another --workdir.",
             )
         if is_first_host() and not started:
-            draft = self.path / "config.json.unfinished"
-            draft.write_text(json.dumps(record, indent=1) + "\n")
-            draft.replace(file)
+            write_whole(file, json.dumps(record, indent=1) + "\n")
         wait_for_hosts()
         # A listing, since NFS remembers for a while that a file was not there.
         seen = file.name in [entry.name for entry in self.path.iterdir()]
@@ -119,10 +124,7 @@ class RunFolder:
             raise UserError(
                 f"{file}: not the settings of a run; choose another --workdir"
             ) from None
-        require(
-            version == FORMAT_VERSION,
-            f"{file}: has format version {version}, but this release reads {FORMAT_VERSION}",
-        )
+        require_format(file, version, FORMAT_VERSION)
         return earlier
 
 
@@ -131,9 +133,10 @@ def _lasting(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+    """A key that a later release adds is none: by default it does what that run did."""
     before, after = _lasting(earlier), _lasting(now)
     return [
-        f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
-        for key in sorted(before.keys() | after.keys())
-        if before.get(key) != after.get(key)
+        f"{key} was {before[key]!r} and is now {after.get(key)!r}"
+        for key in sorted(before)
+        if before[key] != after.get(key)
     ]

@@ -1,8 +1,9 @@
-"""Reads a BART checkpoint."""
+"""Converts between a BART checkpoint and our parameters."""
 
 from collections.abc import Mapping
 
 import numpy as np
+from flax.traverse_util import flatten_dict
 
 from common.errors import UserError, require, require_choice
 from common.nn.bart import Bart, BartConfig
@@ -32,6 +33,7 @@ _DECODER_LAYER = {
     "cross_norm": "encoder_attn_layer_norm",
 }
 _STACKS = {"encoder": "encoder", "decoder": "decoder"}
+_FIRST_POSITION = 2  # Its row in BART's table.
 _UNUSED = r"k_proj\.bias$|coder\.version$"
 
 
@@ -85,6 +87,29 @@ def convert_stacks(
         tied = all(np.array_equal(copy, copies[0]) for copy in copies[1:])
         require(tied, f"{source}: its input and output embeddings differ; they must be tied")
         tensors["shared.weight"] = copies[0]
+    return convert(source, tensors, _table(config, stacks), shapes, _UNUSED)
+
+
+def bart_tensors(params: Params, config: BartConfig) -> dict[str, np.ndarray]:
+    """The way back, to the tensors of `BartForConditionalGeneration`."""
+    flat = flatten_dict(params, sep="/")
+    tensors = {}
+    for ours, theirs, _ in _table(config, _STACKS):
+        tensor, name = np.asarray(flat[ours]), f"model.{theirs}"
+        if ours == "vocabulary/bias":
+            tensors[theirs] = tensor[None, : config.vocab_size]
+        elif ours == "vocabulary/embedding":
+            tensors[name] = tensor[: config.vocab_size]
+        elif ours.endswith("positions"):
+            tensors[name] = np.pad(tensor, [(_FIRST_POSITION, 0), (0, 0)])
+        else:
+            tensors[name] = np.ascontiguousarray(tensor.T)
+        if ours.endswith("key/kernel"):
+            tensors[name.replace("weight", "bias")] = np.zeros_like(tensor[0])
+    return tensors
+
+
+def _table(config: BartConfig, stacks: Mapping[str, str]) -> list[Row]:
     table: list[Row] = [
         ("vocabulary/embedding", "shared.weight", pad_vocabulary),
         ("vocabulary/bias", "final_logits_bias", lambda bias: pad_vocabulary(bias.ravel())),
@@ -95,11 +120,11 @@ def convert_stacks(
     }
     for ours, theirs in stacks.items():
         stack, modules = kinds[ours.rpartition("_")[2]]
-        # BART's first position is row 2 of its table.
-        table.append((f"{ours}/positions", f"{theirs}.embed_positions.weight", lambda x: x[2:]))
+        positions = f"{theirs}.embed_positions.weight"
+        table.append((f"{ours}/positions", positions, lambda x: x[_FIRST_POSITION:]))
         table += module_rows(f"{ours}/norm", f"{theirs}.layernorm_embedding")
         table += layer_rows(ours, f"{theirs}.layers", stack.layers, modules)
-    return convert(source, tensors, table, shapes, _UNUSED)
+    return table
 
 
 def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:

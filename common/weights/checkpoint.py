@@ -1,28 +1,25 @@
 """Finds and reads a checkpoint in the Hugging Face layout."""
 
-import contextlib
 import functools
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub as hub  # Its parts load on first use.
 import numpy as np
 import safetensors.numpy
-from tqdm.auto import tqdm
 
 from common import bundled
 from common.cache import fingerprint_files
 from common.errors import UserError, require
 from common.text.tokenizer import Tokenizer
+from common.weights import hub
 
-_PATIENCE = 3  # Seconds.
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+# Runs record a hash of these files, so another in the list would keep them from resuming.
 _SMALL_FILES = (
     *("config.json", "tokenizer.json", "vocab.json", "merges.txt", "vocab.txt"),
-    *("modules.json", "sentence_bert_config.json", "1_Pooling/config.json"),
+    *("modules.json", "1_Pooling/config.json"),
 )
 
 
@@ -83,46 +80,15 @@ def find_tokenizer(name: str) -> Tokenizer:
     """Without the weights, and without asking the hub for what its cache has."""
     folder = bundled.resolve(name)
     if not folder.is_dir():
-        with _fetching(name):
-            cached = hub.try_to_load_from_cache(name, "tokenizer.json")
-            file = (
-                cached if isinstance(cached, str) else hub.hf_hub_download(name, "tokenizer.json")
-            )
-        folder = Path(file).parent
+        folder = hub.fetch_file(name, "tokenizer.json").parent
     return Tokenizer.from_folder(folder)
-
-
-class _SlowOnly(tqdm):
-    """A progress bar that stays away when everything is in the hub's cache already."""
-
-    def __init__(self, *args: Any, **options: Any) -> None:
-        options.pop("name", None)
-        super().__init__(*args, **{**options, "delay": _PATIENCE})
-
-    def display(self, *args: Any, **options: Any) -> bool:
-        return self.format_dict["elapsed"] > _PATIENCE and super().display(*args, **options)
 
 
 @functools.cache
 def _download(name: str) -> Path:
     """Fetches the PyTorch pickle only where there are no safetensors."""
-    with _fetching(name):
-        for weights in _WEIGHT_FILES:
-            patterns = [*_SMALL_FILES, weights]
-            folder = Path(
-                hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly)
-            )
-            if (folder / weights).is_file():
-                break
+    for weights in _WEIGHT_FILES:
+        folder = hub.fetch_folder(name, [*_SMALL_FILES, weights])
+        if (folder / weights).is_file():
+            break
     return folder
-
-
-@contextlib.contextmanager
-def _fetching(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # The hub's errors have no common base, and vary by version.
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"{name} is not a folder, and could not be fetched from the model hub: {reason}"
-        ) from None

@@ -16,7 +16,9 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from common.errors import UserError, require
 from common.nn.params import Params, parameter_shapes
+from common.stored import MODEL, require_format, stamp, write_whole
 from common.text.tokenizer import Tokenizer
+from common.weights import hub
 from common.weights.records import from_dict
 
 T = TypeVar("T")
@@ -41,10 +43,8 @@ def write_export(
     (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
     (folder / _TOKENIZER).write_text(tokenizer.to_json())
     # The settings land last and whole, so a folder that has them is complete.
-    draft = folder / f"{_SETTINGS}.unfinished"
-    record = {"format_version": FORMAT_VERSION, "kind": kind, **settings}
-    draft.write_text(json.dumps(record, indent=1) + "\n")
-    draft.replace(folder / _SETTINGS)
+    record = {**stamp(FORMAT_VERSION), "kind": kind, **settings}
+    write_whole(folder / _SETTINGS, json.dumps(record, indent=1) + "\n")
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,12 @@ class Export:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], kind: str) -> "Export":
-        """`path` is an exported model, or the run folder that holds one."""
-        folder = epath.Path(path).expanduser()
+        """`path` is an exported model, the run folder that holds one, or its name on the hub."""
+        folder = _download(str(path)) if hub.names_a_repository(path) else epath.Path(path)
+        folder = folder.expanduser()
         require(folder.exists(), f"{path}: no such folder")
-        if is_exported(folder / "model"):
-            folder /= "model"
+        if is_exported(folder / MODEL):
+            folder /= MODEL
         require(
             is_exported(folder),
             f"{path}: holds no exported model; if it is an unfinished run, train again to finish",
@@ -66,17 +67,13 @@ class Export:
         with reading(folder / _SETTINGS) as file:
             settings = json.loads(file.read_text())
             version, found = settings.pop("format_version"), settings.pop("kind")
-        require(
-            version == FORMAT_VERSION,
-            f"{folder}: has format version {version}, but this release reads {FORMAT_VERSION}; "
-            "upgrade storygen-jax",
-        )
+        require_format(folder, version, FORMAT_VERSION)
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
         return cls(folder, settings)
 
     def setting(self, name: str, kind: type[T]) -> T:
         """A section of the settings, as a dataclass."""
-        with reading(self.folder / _SETTINGS):
+        with reading(self.folder / _SETTINGS, "damaged, or from a later release"):
             return from_dict(kind, self.settings[name])
 
     @property
@@ -106,11 +103,18 @@ class Export:
         return params
 
 
+def _download(name: str) -> epath.Path:
+    # The settings first, so that another library's gigabytes are not fetched in vain.
+    is_ours = (hub.fetch_folder(name, [_SETTINGS]) / _SETTINGS).exists()
+    require(is_ours, f"{name}: is on the model hub, but has no {_SETTINGS} of storygen-jax")
+    return epath.Path(hub.fetch_folder(name))
+
+
 @contextlib.contextmanager
-def reading(file: epath.Path) -> Iterator[epath.Path]:
+def reading(file: epath.Path, fault: str = "damaged") -> Iterator[epath.Path]:
     """Turns whatever goes wrong while reading part of a model into one clear error."""
     require(file.exists(), f"{file}: no such file")
     try:
         yield file
     except Exception as error:  # `tokenizers` raises a bare Exception.
-        raise UserError(f"{file}: damaged: {error}") from None
+        raise UserError(f"{file}: {fault}: {error}") from None

@@ -6,7 +6,7 @@ from common.errors import UserError
 
 
 def parse(*argv):
-    return cli.parse_with_config(cli.make_parser(None), argv)[1]
+    return cli.parse_with_config(cli.make_parser(None), argv, "configs/roc.py")[1]
 
 
 def test_overrides_follow_variants_and_take_the_keys_type():
@@ -61,3 +61,9 @@ def test_every_config_has_the_common_keys_and_variants(name, variant):
         train.epochs train.steps train.batch_size train.log_every train.checkpoint_every
         parallel.mode"""
     assert set(common.split()) <= keys.keys()
+
+
+def test_given_epochs_win_over_a_variants_steps():
+    assert parse("--config=configs/roc.py:tiny", "--config.train.epochs=2").train.steps is None
+    both = "--config.train.steps=3", "--config.train.epochs=2"
+    assert parse("--config=configs/roc.py:tiny", *both).train.steps == 3

@@ -9,7 +9,7 @@ from common.text.forms import TextForm
 from common.text.story import Story
 from etrica_jax.assembly import make_model
 from etrica_jax.evaluate import evaluate
-from etrica_jax.prepare import make_codec
+from etrica_jax.preparation import make_codec
 from etrica_jax.sentence_losses import shuffled
 from etrica_jax.task import EtricaTask
 from etrica_jax.train import train

@@ -15,7 +15,7 @@ from common.weights.checkpoint import Checkpoint
 from etrica_jax.evaluate import evaluate
 from etrica_jax.extraction import plans_of
 from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.prepare import make_codec
+from etrica_jax.preparation import make_codec
 from etrica_jax.writer import StoryWriter
 from tests.support import scramble
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ from common.text.readers import read_stories
 from common.training.journal import Journal
 from common.weights.checkpoint import Checkpoint
 from etrica_jax import train as command
-from etrica_jax.prepare import prepare
+from etrica_jax.preparation import prepare
 from etrica_jax.train import train
 from tests.support import journal
 
@@ -140,3 +141,11 @@ def test_a_mistake_is_one_line_and_status_2():
     result = subprocess.run([sys.executable, *argv], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr == "error: unknown config key train.stepz; did you mean train.steps?\n"
+
+
+def test_a_run_from_before_a_setting_existed_is_still_its_own(etrica_run, tmp_path):
+    file = shutil.copytree(etrica_run, tmp_path / "run") / "config.json"
+    record = json.loads(file.read_text())
+    del record["model"]["order_weight"]
+    file.write_text(json.dumps(record | {"written_by": "0.0.1"}))
+    assert train(tiny(), tmp_path / "run") == str(tmp_path / "run/model")

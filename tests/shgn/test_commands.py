@@ -13,7 +13,7 @@ from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.training.validation import validate
 from shgn_jax import evaluate, generate
-from shgn_jax.prepare import TEXTS, prepare
+from shgn_jax.preparation import TEXTS, prepare
 from shgn_jax.train import train
 from tests.support import journal
 
@@ -101,7 +101,7 @@ def test_candidates_turn_beams_into_samples(writer):
 
 def test_any_missing_or_cut_off_file_of_a_model_is_named(shgn_run, tmp_path):
     model = shutil.copytree(shgn_run / "model", tmp_path / "model")
-    files = [path for path in model.rglob("*") if path.is_file()]
+    files = [path for path in model.rglob("*") if path.is_file() and path.name != "README.md"]
     assert len(files) == 11
     for file in files:
         data = file.read_bytes()
@@ -153,3 +153,24 @@ def test_cloze_prefers_the_likelier_ending(shgn_run, write):
     assert (scores["count"], scores["cloze_accuracy"]) == (4, 75.0)
     with pytest.raises(UserError, match=r"val\.tsv:1: not a Story Cloze item"):
         evaluate.cloze(shgn_run, VAL)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--predictions=a --references=b --num-beams=3", "--num-beams goes with --model"),
+        ("--predictions=a --references=b --split=val", "--split goes with --model"),
+        ("--predictions=a --references=b --cloze=c", "--cloze goes with --model"),
+        ("--model=a --contexts=b", "--contexts goes with --predictions"),
+        ("--model=a --cloze=b --greedy", "--greedy does not go with --cloze"),
+    ],
+)
+def test_a_flag_without_effect_is_refused(flags, message):
+    with pytest.raises(UserError, match=message):
+        evaluate.main(flags.split())
+
+
+def test_a_wrong_output_is_found_before_any_writing(shgn_run, tmp_path, monkeypatch):
+    monkeypatch.delattr("shgn_jax.writer.generate_tokens")
+    with pytest.raises(UserError, match="not a file in an existing folder"):
+        evaluate.evaluate(shgn_run, data=VAL, output=tmp_path / "missing/scores.json")

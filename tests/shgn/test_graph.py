@@ -8,7 +8,8 @@ from shgn_jax import graph as command
 from shgn_jax.drawing import draw
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.labels import clue_tokens, sentiment
-from shgn_jax.story_graph import GraphBuilder, GraphSettings
+from shgn_jax.schema import GraphSettings
+from shgn_jax.story_graph import GraphBuilder
 
 CONTEXT = ["Tom baked the cakes.", "The old oven burned the cakes.", "He cried."]
 TRIPLES = """\

@@ -19,7 +19,7 @@ from shgn_jax.alignment import align
 from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 from shgn_jax.initialiser import BiLstm, FeatureConfig
 from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.prepare import make_codec, prepare
+from shgn_jax.preparation import make_codec, prepare
 from shgn_jax.task import ShgnTask
 from tests.support import (
     assert_trees_close,

@@ -8,6 +8,7 @@ from typing import Any
 from common.errors import require, require_choice
 from common.scoring.ratings.study import FORMAT_VERSION, SCHEMES
 from common.scoring.score_files import parse_json
+from common.stored import require_format
 from common.text.files import read_lines, read_text
 from common.text.layouts.tables import read_rows
 
@@ -23,10 +24,7 @@ def read_key(path: Path) -> dict[str, Any]:
         isinstance(key, dict) and key.keys() >= {"format_version", "study", "systems", "items"},
         f"{path}: not the key that `storygen-ratings make` wrote",
     )
-    require(
-        key["format_version"] == FORMAT_VERSION,
-        f"{path}: has format version {key['format_version']}; this release reads {FORMAT_VERSION}",
-    )
+    require_format(path, key["format_version"], FORMAT_VERSION)
     require_choice(f"{path}: the scheme", key.get("scheme"), list(SCHEMES))
     return key
 

@@ -6,7 +6,7 @@ from statistics import fmean, multimode, variance
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
+import scipy
 
 from common.scoring.ratings.answers import Answers
 from common.scoring.ratings.study import SCHEMES
@@ -77,7 +77,9 @@ def _majorities(votes: Votes) -> dict[str, Any]:
     return {
         **{outcome: counts[outcome] for outcome in outcomes},
         **{f"{x}_percent": 100 * counts[x] / len(votes) if votes else None for x in outcomes},
-        "sign_test_p": float(binomtest(counts["win"], decided).pvalue) if decided else 1.0,
+        "sign_test_p": float(scipy.stats.binomtest(counts["win"], decided).pvalue)
+        if decided
+        else 1.0,
     }
 
 

@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from common import cli
 from common.scoring.pages import render
 from common.scoring.report import formats, quoted
-from common.scoring.report.charts import sentence_charts, training_charts
 from common.scoring.report.samples import samples
 from common.scoring.report.systems import System, read_systems
 from common.scoring.report.tables import tables
@@ -42,6 +41,8 @@ def main(argv: cli.Arguments = None) -> None:
         help="the corpus whose rows to quote from the paper (default: the model's, or roc)",
     )
     args = parser.parse_intermixed_args(argv)
+    # Here, so that --help does not wait for Matplotlib.
+    from common.scoring.report.charts import sentence_charts, training_charts
 
     systems, journals = read_systems(args.systems)
     groups: dict[str, list[System]] = {}

@@ -16,12 +16,13 @@ _LATEX = {
 }
 
 
-def markdown(tables: Sequence[Table]) -> str:
-    def text(raw: str) -> str:
-        entities = raw.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", entities)
+def markdown_text(raw: str) -> str:
+    entities = raw.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", entities)
 
-    lines = []
+
+def markdown(tables: Sequence[Table]) -> str:
+    lines, text = [], markdown_text
     for table in tables:
         rows = [["System", *table.headings], ["---", *["---:"] * len(table.headings)]]
         rows += [

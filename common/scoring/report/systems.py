@@ -12,6 +12,7 @@ from common.cli import named_paths
 from common.errors import require
 from common.scoring.score import Scored
 from common.scoring.score_files import parse_json, read_scores
+from common.stored import JOURNAL, SCORES
 from common.text.files import read_text
 
 log = logging.getLogger("storygen")
@@ -30,13 +31,15 @@ def read_systems(arguments: Sequence[str]) -> tuple[list[System], dict[str, Jour
     """Each set of scores, and each run's log."""
     systems, journals = [], {}
     for name, path in named_paths(arguments).items():
-        if path.name == "metrics.jsonl":
+        if path.name == JOURNAL:
             path = path.parent
         if not path.is_dir():
             systems.append(System(name, *read_scores(path)))
             continue
-        journals[name] = _read_journal(path / "metrics.jsonl")
-        found = [System(name, *read_scores(file)) for file in sorted(path.glob("scores/*.json"))]
+        journals[name] = _read_journal(path / JOURNAL)
+        found = [
+            System(name, *read_scores(file)) for file in sorted((path / SCORES).glob("*.json"))
+        ]
         if not found:
             log.warning("%s has no scores yet; `evaluate --model` leaves them there", path)
         systems += _told_apart(sorted(found, key=_has_other_events))

@@ -12,6 +12,7 @@ _PERCENTAGES = {
     **{f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)},
     **{f"rouge{n}": f"ROUGE-{n}" for n in "12L"},
     "ppl": "Perplexity",
+    "cloze_accuracy": "Story Cloze",
 }
 _SHARES = {
     "event_adherence": "Event adherence",
@@ -65,14 +66,14 @@ def tables(systems: Sequence[System], corpus: str) -> list[Table]:
 
     def measured(columns: Sequence[str]) -> list[Row]:
         return [
-            Row(system.name, "measured", [_cell(system.scores, key, p) for key in columns])
+            Row(system.name, "measured", [cell(system.scores, key, p) for key in columns])
             for system, p in zip(systems, [{}, *tests], strict=True)
         ]
 
     plain = [key for key in HEADINGS if any(key in system.scores for system in systems)]
     baselines = {n: x for system in systems for n, x in system.scores.get("baselines", {}).items()}
     rows = measured(plain) + [
-        Row(f"Baseline: {name.replace('_', ' ')}", "baseline", [_cell(x, key, {}) for key in plain])
+        Row(f"Baseline: {name.replace('_', ' ')}", "baseline", [cell(x, key, {}) for key in plain])
         for name, x in baselines.items()
     ]
     found = [Table(f"Scores on {stories:,} stories", list(map(_heading, plain)), rows, note)]
@@ -97,7 +98,7 @@ def _heading(key: str) -> str:
     return HEADINGS[plain] + " (as published)" * (plain != key)
 
 
-def _cell(scores: Mapping[str, Any], key: str, tests: Mapping[str, float]) -> Cell:
+def cell(scores: Mapping[str, Any], key: str, tests: Mapping[str, float]) -> Cell:
     if not is_number(scores.get(key)):
         return Cell("-")
     digits = 3 if key.removesuffix("_published") in _SHARES else 2

@@ -32,7 +32,7 @@ def steps_found(folder):
     """Of the latest state and of the best parameters."""
     with Checkpoints(epath.Path(folder)) as checkpoints:
         step, latest = checkpoints.latest(abstract())
-        best = checkpoints.best_params(abstract()["params"])["w"]
+        best = checkpoints.best_params(abstract()["params"])[1]["w"]
     assert (latest["params"]["w"] == state(step)["params"]["w"]).all()
     return step, next(n for n in range(9) if (best == state(n)["params"]["w"]).all())
 

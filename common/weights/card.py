@@ -1,0 +1,104 @@
+"""An exported model's card: how to use it, and its data, settings and scores."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from common.config import flatten
+from common.scoring.report.formats import markdown_text
+from common.scoring.report.tables import HEADINGS, cell
+
+CARD = "README.md"
+
+_FRONT = "---\nlanguage: en\ntags: [story-generation, storygen-jax]\n---"
+_NO_SCORES = "`evaluate --model` on the run folder adds its scores here."
+_CHECKED = (
+    "These weights are those of step {step:,}, with a validation loss of {val_loss:.3f} "
+    "and a perplexity of {val_ppl:.2f}."
+)
+_COLUMNS = "bleu1", "bleu2", "bleu4", "rouge1", "rouge2", "rougeL", "ppl", "distinct4"
+
+
+def make_card(
+    introduction: str,
+    config: Mapping[str, Any],
+    data: Mapping[str, Any],
+    validation: Mapping[str, Any] | None,
+) -> str:
+    """`validation` is the logged line of the exported checkpoint."""
+    splits = [[name, f"{n:,}", data["sha256"][name]] for name, n in data["stories"].items()]
+    settings = [f"{key} = {json.dumps(_short(x))}" for key, x in flatten(config).items()]
+    parts = [
+        _FRONT,
+        _marked("introduction", introduction),
+        "## Data",
+        f"From {_source(data)}. The model repeats the biases of these stories, and of the "
+        "pretrained weights that the settings name. The licences of both apply to it.",
+        _table(["Split", "Stories", "SHA-256"], splits),
+        "## Scores",
+        _CHECKED.format(**validation) if validation else "",
+        _marked("scores", _NO_SCORES),
+        "## Settings",
+        "\n".join(["```", *settings, "```"]),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def with_scores(card: str, evaluations: Iterable[Mapping[str, Any]]) -> str:
+    rows = []
+    for scores in evaluations:
+        ((split, count),) = scores["data"]["stories"].items()
+        figures = [cell(scores, key, {}).value for key in _COLUMNS]
+        stories = f"{count:,} of {_source(scores['data'])}, {split}"
+        rows.append([stories, _search(scores["decoding"]), *figures])
+    table = _table(["Stories", "Decoding", *(HEADINGS[key] for key in _COLUMNS)], rows)
+    return _rewritten(card, "scores", table)
+
+
+def with_introduction(card: str, introduction: str) -> str:
+    """For the same model in another format."""
+    return _rewritten(card, "introduction", introduction) if card else introduction
+
+
+def _marked(part: str, text: str) -> str:
+    """Only what lies between such marks is ever rewritten, so a card can be edited."""
+    return f"<!-- {part} -->\n{text.strip()}\n<!-- end of {part} -->"
+
+
+def _rewritten(card: str, part: str, text: str) -> str:
+    pattern = f"(?s)<!-- {part} -->.*?<!-- end of {part} -->"
+    return re.sub(pattern, lambda _: _marked(part, text), card, count=1)
+
+
+def _search(decoding: Mapping[str, Any]) -> str:
+    """The settings that had an effect."""
+    shown = ["top_p", "temperature", "candidates"] if decoding["do_sample"] else ["num_beams"]
+    shown += ["length_penalty"] * (decoding["num_beams"] > 1)
+    shown += ["seed"] * (
+        decoding["do_sample"] or decoding.get("events", "reference") != "reference"
+    )
+    others = "no_repeat_ngram_size", "one_sentence_per_event", "events", "max_new_tokens"
+    return ", ".join(f"`{key}={decoding[key]}`" for key in [*shown, *filter(decoding.get, others)])
+
+
+def _source(data: Mapping[str, Any]) -> str:
+    if data["path"] is None:
+        return "WritingPrompts" if data.get("corpus") == "wp" else "ROCStories"
+    return markdown_text(" ".join(_short(data["path"]).split()))
+
+
+def _short(setting: Any) -> Any:
+    """A card is for publishing, so a path keeps only its last part."""
+    if not isinstance(setting, str):
+        return setting
+    parts = [part.strip() for part in setting.split(",")]
+    return ",".join(
+        Path(x).name if x.startswith(("/", "~")) or os.path.exists(x) else x for x in parts
+    )
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))

@@ -1,0 +1,98 @@
+"""Extracts events and their graph, compares sentences and tokenises."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+from tqdm.auto import tqdm
+
+from common.data.corpus import Corpus
+from common.data.examples import Example
+from common.data.prepared import Prepared
+from common.data.sentence_encoder import SentenceEncoder
+from common.errors import require, require_choice
+from common.runtime import use_compilation_cache
+from common.text.forms import TextForm, join_tokens
+from common.text.story import Story
+from common.weights.bart import bart_config
+from common.weights.checkpoint import Checkpoint
+from etrica_jax.codec import ADDED_TOKENS, SEPARATOR, Codec, Notation
+from etrica_jax.corpora import CORPORA
+from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, StoryPath
+from etrica_jax.extraction import chains_of
+from etrica_jax.trimming import Trimming
+
+# Raise this whenever the same stories and settings would give other examples.
+_VERSION = 4
+_CHUNK = 64  # Stories.
+
+
+def prepare(config: ConfigDict) -> Prepared:
+    """The train and val examples, from the cache if they are there."""
+    require_own_config(config)
+    use_compilation_cache()
+    data, trimming = config.data, make_trimming(config)
+    require_choice("data.corpus", data.corpus, CORPORA)
+    corpus = Corpus(data.path, CORPORA[data.corpus])
+    splits = corpus.training_splits(data.train_limit, data.eval_limit)
+    bart, sentence_bert = map(Checkpoint.find, (config.model.pretrained, data.sentence_encoder))
+    codec, record = make_codec(config, TextForm(data.form)), corpus.record(splits)
+    record["corpus"] = data.corpus
+    record["sha256"] |= {
+        "pretrained": bart.fingerprint(),
+        "sentence_encoder": sentence_bert.fingerprint(),
+    }
+
+    def build(folder: Path) -> dict[str, list[Example]]:
+        train, val = (trimming.apply(splits[name], codec, name) for name in ("train", "val"))
+        encoder = SentenceEncoder.from_checkpoint(sentence_bert)
+        examples, paths = _examples(train, codec, encoder)
+        (folder / EVENT_GRAPH).write_text(EventGraph.of(paths).to_json())
+        return {"train": examples, "val": _examples(val, codec, encoder)[0]}
+
+    key = [_VERSION, data.form, vars(trimming), vars(codec.notation)]
+    return Prepared.cached("etrica", splits, record, key, build)
+
+
+def make_trimming(config: ConfigDict) -> Trimming:
+    return Trimming(config.data.max_sentences, config.data.max_tokens)
+
+
+def require_own_config(config: ConfigDict) -> None:
+    require("stages" in config, "this is not a config for EtriCA; configs/roc.py is one")
+
+
+def make_codec(config: ConfigDict, form: TextForm) -> Codec:
+    bart = Checkpoint.find(config.model.pretrained)
+    tokenizer = bart.tokenizer().with_special_tokens(ADDED_TOKENS)
+    # HINT reads a sentence's place in the story at a second token after it.
+    notation = Notation((SEPARATOR, "<s>")) if config.model.order_weight else Notation()
+    return Codec(tokenizer, form, bart_config(bart).decoder.max_positions, notation)
+
+
+def _examples(
+    stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder
+) -> tuple[list[Example], list[StoryPath]]:
+    def encode(start: int) -> list[tuple[Example, StoryPath]]:
+        chunk, form = stories[start : start + _CHUNK], codec.form
+        return [
+            (codec.encode(story, chain[1:]), StoryPath.of(" ".join(story.sentences), chain, form))
+            for story, chain in zip(chunk, chains_of(chunk), strict=True)
+        ]
+
+    # The parser needs one core and the encoder only the device, so they run side by side.
+    parser, starts = ThreadPoolExecutor(1), range(0, len(stories), _CHUNK)
+    try:
+        chunks = parser.map(encode, starts)
+        vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
+        progress = tqdm(chunks, "Parsing", len(starts), unit=" chunks", delay=2)
+        examples, paths = zip(*(pair for chunk in progress for pair in chunk), strict=True)
+    finally:
+        parser.shutdown(cancel_futures=True)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    ends = np.cumsum([len(story.sentences) - 1 for story in stories])
+    for example, own in zip(examples, np.split(vectors, ends[:-1]), strict=True):
+        example["similarities"] = (own @ own.T).ravel()  # Equation 14.
+    return list(examples), list(paths)
