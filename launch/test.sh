@@ -4,4 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 launch/setup.sh dev
+export GLIBC_TUNABLES=${GLIBC_TUNABLES:-glibc.malloc.hugetlb=1} # Fewer page faults, on Linux.
 exec .venv/bin/python -m pytest -n 2 --dist worksteal "$@"

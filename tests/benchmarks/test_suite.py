@@ -44,7 +44,7 @@ def test_the_contests_need_none_of_the_data_libraries():
     absent = "grain spacy nltk names tensorflow_datasets tensorboardX rouge_score vaderSentiment"
     script = f"import sys; sys.modules |= dict.fromkeys({absent.split()}); "
     script += "import benchmarks.__main__, benchmarks.ours"
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run([sys.executable, "-E", "-c", script], check=True)
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from tests.support import random_params
 package, spec = sys.argv[1:]
 # Eleven stories fill no number of devices evenly, and leave some of eight with none.
 config = load_config(spec, {"model.dropout": 0.0, "train.batch_size": 11})
-stages, prepared, _ = importlib.import_module(f"{package}.assembly").assemble(config)
+stages, prepared, *_ = importlib.import_module(f"{package}.assembly").assemble(config)
 task, settings, curves = stages[-1].task, TrainSettings(0, **config.train), {}
 for devices in (1, 4, 8):
     order = [*batches_of(np.arange(22), 11), np.arange(22, 27)]

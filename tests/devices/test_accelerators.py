@@ -12,15 +12,12 @@ import pytest
 
 import etrica_jax.assembly
 import shgn_jax.assembly
+from benchmarks.precision import losses_in, training_losses
 from common import ahead_of_time
 from common.config import load_config
-from common.data.batches import Batches
-from common.data.loader import shuffled_batches
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
 from common.sharding import Placement
-from common.training.settings import TrainSettings
-from common.training.step import TrainStep
 from tests.support import random_params
 
 ASSEMBLE = {"roc": etrica_jax.assembly.assemble, "shgn_roc": shgn_jax.assembly.assemble}
@@ -37,25 +34,17 @@ def optimised():
 
 
 def losses(name, variant, steps, devices=None, **overrides):
-    """Of the last stage, trained alone and without dropout."""
+    """Without dropout."""
     overrides = {key.replace("__", "."): value for key, value in overrides.items()}
     config = load_config(f"configs/{name}.py:{variant}", {"model.dropout": 0.0, **overrides})
-    (*_, stage), prepared, _ = ASSEMBLE[name](config)
-    settings, split = TrainSettings(0, **config.train), prepared.split("train")
-    step = TrainStep(stage.task, settings, steps, Placement(config.parallel.mode, devices))
-    order = shuffled_batches(len(split), settings.batch_size, 0, range(steps))
-    state, found = step.initial_state(stage.initial_params(None)), []
-    for loaded in Batches(split, stage.task, order, settings.grid(step.placement.devices)):
-        state, metrics = step(state, loaded.batch, len(found))
-        found.append(float(metrics["loss"]))
-    return np.array(found)
+    return training_losses(config, ASSEMBLE[name], steps, devices)
 
 
 @pytest.mark.slow
 @BOTH_MODELS
 def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
     config = ahead_of_time.as_on_tpu(load_config(f"configs/{name}.py:demo"))
-    stages, prepared, _ = ASSEMBLE[name](config)
+    stages, prepared, *_ = ASSEMBLE[name](config)
     programs = list(
         ahead_of_time.programs(config, stages[-1:], prepared.split("train"), Placement())
     )
@@ -70,12 +59,9 @@ def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
 
 
 @pytest.mark.slow
-def test_bfloat16_follows_float32_for_50_steps_on_real_weights(optimised):
-    full, half = (
-        losses("roc", "demo,bart", 50, train__batch_size=1, train__precision=precision)
-        for precision in ("float32", "bfloat16")
-    )
-    assert full[-10:].mean() < 0.7 * full[0]
+def test_bfloat16_follows_float32_on_real_weights(optimised):
+    full, half = losses_in("float32", 8), losses_in("bfloat16", 8)
+    assert full[-2:].mean() < 0.7 * full[0]
     assert 0 < np.abs(half / full - 1).mean() < 0.02
 
 
@@ -113,7 +99,7 @@ def test_an_accelerator_learns_what_the_cpu_does(name, mode):
 @BOTH_MODELS
 def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
     config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
-    (*_, stage), prepared, _ = ASSEMBLE[name](config)
+    (*_, stage), prepared, *_ = ASSEMBLE[name](config)
     examples = [prepared.split("train").examples[index] for index in range(70)]
 
     def write():

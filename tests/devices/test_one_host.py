@@ -42,7 +42,7 @@ def test_wrong_host_flags_are_named(flags, message):
 
 
 def test_a_host_reads_only_its_own_stories(monkeypatch):
-    stages, prepared, _ = assemble(load_config("configs/roc.py:tiny"))
+    stages, prepared, *_ = assemble(load_config("configs/roc.py:tiny"))
     split, read = prepared.split("val"), []
 
     class Watched:
