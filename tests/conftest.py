@@ -1,6 +1,7 @@
 import functools
 import os
 import shutil
+import signal
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.metadata import version
@@ -17,6 +18,9 @@ from common.config import load_config
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if version("jaxlib").startswith("0.10."):  # XLA aborts at a flag that it does not know.
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+# A shell's background job ignores Ctrl-C, and would pass that on to the commands that tests stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
