@@ -20,7 +20,7 @@ from common.training.settings import TrainSettings
 from common.training.task import Task
 
 State = dict[str, Any]
-"""`params` and `optimizer`."""
+"""`params`, and `optimizer` with Adam's `count`, `mu` and `nu`."""
 Metrics = dict[str, Float[Array, ""]]
 
 NOT_FINITE_ADVICE = "train again in another --workdir, with a lower train.learning_rate"
@@ -82,14 +82,12 @@ class TrainStep:
             key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
             compute = functools.partial(compute, sum_devices=lambda x: jax.lax.psum(x, AXIS))
         grads, terms = compute(self.task, state["params"], batch, key)
-        updates, optimizer_state = self._optimizer.update(grads, state["optimizer"])
-        params = optax.apply_updates(state["params"], updates)
         metrics = {
             "loss": combine(terms, self.task.coefficients),
             "grad_norm": optax.tree.norm(grads),
             **{name: term.mean for name, term in terms.items()},
         }
-        return {"params": params, "optimizer": optimizer_state}, metrics
+        return self._descend(state, grads), metrics
 
     def __call__(self, state: State, batch: Batch, step: int) -> tuple[State, Metrics]:
         """Updates with this host's rows of the batch, and uses `state` up."""
@@ -128,11 +126,13 @@ class TrainStep:
         return jax.jit(self._with_optimizer, out_shardings=shardings)(params)
 
     def _with_optimizer(self, params: Params) -> State:
-        return {"params": params, "optimizer": self._optimizer.init(params)}
+        return {"params": params, "optimizer": optax.scale_by_adam().init(params)}
 
-    @property
-    def _optimizer(self) -> optax.GradientTransformation:
-        return optax.chain(
-            optax.clip_by_global_norm(self.settings.clip_norm),
-            optax.adam(learning_rate(self.settings, self.steps), eps=self.settings.adam_epsilon),
-        )
+    def _descend(self, state: State, grads: Params) -> State:
+        """Not an `optax.chain`, whose state would tie checkpoints to the order of its links."""
+        settings, moments = self.settings, state["optimizer"]
+        rate = learning_rate(settings, self.steps)(moments.count)
+        clipped, _ = optax.clip_by_global_norm(settings.clip_norm).update(grads, optax.EmptyState())
+        direction, moments = optax.scale_by_adam(eps=settings.adam_epsilon).update(clipped, moments)
+        params = optax.tree.add_scale(state["params"], -rate, direction)
+        return {"params": params, "optimizer": moments}
