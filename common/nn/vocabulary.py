@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from common.nn.dense import NORMAL
-from common.nn.products import transposed
 
 BLOCK = 128
 """The vocabulary is padded to a multiple of this, the width of a TPU's matrix unit."""
@@ -78,11 +77,10 @@ def _backward(kept: Any, weights: Float[Array, " n"]) -> tuple[Array, Array, Arr
     states, embedding, labels, logits, log_total = kept
     probabilities = jnp.exp(logits - log_total[:, None])
     errors = (probabilities - jax.nn.one_hot(labels, len(embedding))).astype(states.dtype)
-    by_word = transposed(errors)
     return (
         (_product("nv,vw->nw", errors, embedding) * weights[:, None]).astype(states.dtype),
-        _product("vn,nw->vw", by_word, states * weights[:, None]),
-        _product("vn,n->v", by_word, weights),
+        _product("nv,nw->wv", errors, states * weights[:, None]).T,
+        _product("nv,n->v", errors, weights),
         None,
     )
 
