@@ -10,9 +10,7 @@ def get_config() -> ConfigDict:
             seed=42,
             data=dict(
                 corpus="roc",  # roc | wp
-                path=placeholder(
-                    str
-                ),  # A folder of splits or one file. Unset: download the corpus.
+                path=placeholder(str),  # A folder of splits or one file. Unset: download.
                 train_limit=placeholder(int),  # Use only the first stories of the split.
                 eval_limit=placeholder(int),  # The same, for validation during training.
                 max_sentences=placeholder(int),  # Keep only each story's first sentences,
