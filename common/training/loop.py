@@ -39,23 +39,24 @@ class Trainer:
     def fit(self, stages: Sequence[Stage]) -> tuple[int, Params]:
         """Runs what is left of each stage, and returns the last one's best step and parameters."""
         schedule = self.settings.stage_steps([stage.share for stage in stages], len(self.train))
-        return self._best_of([pair for pair in zip(stages, schedule, strict=True) if pair[1]])
+        plan = [(stage, steps) for stage, steps in zip(stages, schedule, strict=True) if steps]
+        inherited = None
+        for stage, steps in plan[self._stage_reached(plan) :]:
+            with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
+                self._train(stage, steps, inherited, checkpoints)
+                whole = abstract(parameter_shapes(stage.task.model), self.placement.replicated)
+                best_step, best = jax.device_get(checkpoints.best_params(whole))
+            inherited = best
+        return best_step, best
 
-    def _best_of(self, plan: Plan) -> tuple[int, Params]:
-        stage, _ = plan[-1]
-        with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
-            self._train_last_stage(plan, checkpoints)
-            whole = abstract(parameter_shapes(stage.task.model), self.placement.replicated)
-            return jax.device_get(checkpoints.best_params(whole))
-
-    def _train_last_stage(self, plan: Plan, checkpoints: Checkpoints) -> None:
-        (*earlier, (stage, steps)), settings = plan, self.settings
+    def _train(
+        self, stage: Stage, steps: range, inherited: Params | None, checkpoints: Checkpoints
+    ) -> None:
+        settings = self.settings
         train_step = TrainStep(stage.task, settings, len(steps), self.placement)
-
-        # The stages before this one are needed only if it has no checkpoint of its own.
         done, state = checkpoints.latest(train_step.abstract_state) or (
             steps.start,
-            train_step.initial_state(self._first_params(stage, earlier)),
+            train_step.initial_state(stage.initial_params(inherited)),
         )
         if done >= steps.stop:
             return
@@ -83,8 +84,14 @@ class Trainer:
                     break
             checkpoints.wait()
 
-    def _first_params(self, stage: Stage, earlier: Plan) -> Params:
-        return stage.initial_params(self._best_of(earlier)[1] if earlier else None)
+    def _stage_reached(self, plan: Plan) -> int:
+        """A stage with a sound checkpoint needs nothing of those before it."""
+        for index, (stage, steps) in reversed(list(enumerate(plan))[1:]):
+            state = TrainStep(stage.task, self.settings, len(steps), self.placement).abstract_state
+            with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
+                if checkpoints.latest(state):
+                    return index
+        return 0
 
     def _batches(self, task: Task, steps: range) -> tuple[Batches, Batches]:
         settings, grid = self.settings, self.settings.grid(self.placement.devices)

@@ -67,6 +67,22 @@ def test_an_interrupted_run_resumes_exactly_in_a_relative_workdir(
     assert [x for x in curve(tmp_path / "runs/a") if x[:2] not in extra_checks] == curve(etrica_run)
 
 
+@pytest.mark.parametrize(
+    ("lost", "steps_again"),
+    [("bart/10/params", []), ("etrica/20/params", list(range(11, 21)))],
+)
+def test_only_a_last_stage_without_a_sound_checkpoint_is_trained_again(
+    etrica_run, tmp_path, lost, steps_again
+):
+    run, lines = shutil.copytree(etrica_run, tmp_path / "run"), []
+    shutil.rmtree(run / "model")
+    shutil.rmtree(run / "checkpoints" / lost)
+    train(tiny(), run, on_log=lines.append)
+    assert [line["step"] for line in lines if "loss" in line] == steps_again
+    weights = "model/model.safetensors"
+    assert (run / weights).read_bytes() == (etrica_run / weights).read_bytes()
+
+
 def test_a_finished_run_is_left_alone(etrica_run):
     written = (etrica_run / "model/model.safetensors").stat().st_mtime_ns
     train(tiny(), etrica_run)
