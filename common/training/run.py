@@ -64,8 +64,14 @@ def train_and_export(
     return str(run.model)
 
 
+def _is_not_a_full_disk(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and any(cause in str(record.exc_info[1]) for cause in _NO_ROOM))
+
+
 @contextlib.contextmanager
 def _disk_advice(run: RunFolder) -> Iterator[None]:
+    # Orbax's threads each log the error too, some after we have raised it, so the filter stays.
+    logging.getLogger("absl").addFilter(_is_not_a_full_disk)
     try:
         yield
     except Exception as error:  # TensorStore reports it as a ValueError, in words.

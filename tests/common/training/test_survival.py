@@ -69,6 +69,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_pat
     process = start(run, preexec_fn=lambda: resource.setrlimit(*limit))
     log = process.communicate()[1]
     assert process.returncode == 2 and "the disk is full" in log.splitlines()[-1], log
+    assert "Traceback" not in log, log
 
     newest = max(run.glob("checkpoints/etrica/*[0-9]"), key=lambda path: int(path.name))
     for file in newest.glob("params/**/d/*"):
