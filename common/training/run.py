@@ -64,8 +64,13 @@ def train_and_export(
     return str(run.model)
 
 
+def _full_disk_cause(error: BaseException | None) -> str | None:
+    """TensorStore reports it as a ValueError, in words."""
+    return next((cause for cause in _NO_ROOM if cause in str(error)), None)
+
+
 def _is_not_a_full_disk(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and any(cause in str(record.exc_info[1]) for cause in _NO_ROOM))
+    return not (record.exc_info and _full_disk_cause(record.exc_info[1]))
 
 
 @contextlib.contextmanager
@@ -74,8 +79,8 @@ def _disk_advice(run: RunFolder) -> Iterator[None]:
     logging.getLogger("absl").addFilter(_is_not_a_full_disk)
     try:
         yield
-    except Exception as error:  # TensorStore reports it as a ValueError, in words.
-        for cause in (cause for cause in _NO_ROOM if cause in str(error)):
+    except Exception as error:
+        if cause := _full_disk_cause(error):
             raise UserError(
                 f"{run.path}: the disk is full ({cause}). Earlier checkpoints are intact: "
                 "make room, and run the same command to resume."
