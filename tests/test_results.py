@@ -40,7 +40,8 @@ def test_the_scores_are_those_of_these_predictions_and_none_is_left_out(predicti
 @EVERY_ROW
 def test_the_manual_gives_these_scores(predictions):
     rows = (ROOT / "docs/results.md").read_text().splitlines()
-    (row,) = (x for x in rows if x.startswith("|") and f"/{predictions.name})" in x)
+    link = f"(../{predictions.relative_to(ROOT).as_posix()})"
+    (row,) = (x for x in rows if x.startswith("|") and link in x)
     scores = scores_of(predictions)
     assert [key for key in OVERLAP[:5] if f" {scores[key]:.2f} |" not in row] == []
 
