@@ -10,7 +10,10 @@ from pathlib import Path
 
 import platformdirs
 
+from common.disk import disk_advice
 from common.locks import locked
+
+_MORE_ROOM = "Make room, or set STORYGEN_CACHE to a folder on another disk."
 
 
 def cache_root() -> Path:
@@ -46,7 +49,8 @@ def cached_folder(kind: str, key: object, build: Callable[[Path], None]) -> Path
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=prefix) as scratch:
             draft = Path(scratch) / "draft"
             draft.mkdir()
-            build(draft)
+            with disk_advice(cache_root(), _MORE_ROOM):
+                build(draft)
             try:
                 draft.rename(folder)
             except OSError:

@@ -1,17 +1,15 @@
 """A whole run, for either model: from a config to an exported model."""
 
-import contextlib
-import errno
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from etils import epath
 from ml_collections import ConfigDict
 
 from common.data.prepared import Prepared
-from common.errors import UserError
+from common.disk import disk_advice, full_disk_cause
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import find_devices, memory_advice
@@ -28,7 +26,7 @@ log = logging.getLogger("storygen")
 _LESS_MEMORY = (
     "raise train.accumulation, which changes nothing that is learned, or lower train.batch_size"
 )
-_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_MORE_ROOM = "Earlier checkpoints are intact: make room, and run the same command to resume."
 
 
 class Assembly(NamedTuple):
@@ -51,7 +49,13 @@ def train_and_export(
     settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
     (stages, prepared, export, introduction), run = assemble(config), RunFolder(workdir)
-    with _disk_advice(run), memory_advice(_LESS_MEMORY), run.claimed(config, prepared.record):
+    # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
+    logging.getLogger("absl").addFilter(_is_not_a_full_disk)
+    with (
+        disk_advice(run.path, _MORE_ROOM),
+        memory_advice(_LESS_MEMORY),
+        run.claimed(config, prepared.record),
+    ):
         if run.finished:
             log.info("This run has already finished.")
         else:
@@ -64,25 +68,5 @@ def train_and_export(
     return str(run.model)
 
 
-def _full_disk_cause(error: BaseException | None) -> str | None:
-    """TensorStore reports it as a ValueError, in words."""
-    return next((cause for cause in _NO_ROOM if cause in str(error)), None)
-
-
 def _is_not_a_full_disk(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and _full_disk_cause(record.exc_info[1]))
-
-
-@contextlib.contextmanager
-def _disk_advice(run: RunFolder) -> Iterator[None]:
-    # Orbax's threads each log the error too, some after we have raised it, so the filter stays.
-    logging.getLogger("absl").addFilter(_is_not_a_full_disk)
-    try:
-        yield
-    except Exception as error:
-        if cause := _full_disk_cause(error):
-            raise UserError(
-                f"{run.path}: the disk is full ({cause}). Earlier checkpoints are intact: "
-                "make room, and run the same command to resume."
-            ) from None
-        raise
+    return not (record.exc_info and full_disk_cause(record.exc_info[1]))

@@ -121,3 +121,17 @@ def test_a_killed_build_leaves_nothing_that_passes_for_finished(tmp_path, monkey
     assert list(tmp_path.rglob("half"))
     folder = cached_folder("x", 1, lambda folder: (folder / "whole").touch())
     assert (folder / "whole").exists() and not list(tmp_path.rglob("half"))
+
+
+def test_a_full_disk_while_preparing_is_one_line_and_leaves_nothing(tmp_path):
+    limit = resource.RLIMIT_FSIZE, (10_000, 10_000)
+    process = subprocess.run(
+        [sys.executable, "-m", "etrica_jax.prepare", "--config=configs/roc.py:tiny"],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "STORYGEN_CACHE": str(tmp_path)},
+        preexec_fn=lambda: resource.setrlimit(*limit),
+    )
+    assert process.returncode == 2 and "Traceback" not in process.stderr, process.stderr
+    assert process.stderr.splitlines()[-1].startswith(f"error: {tmp_path}: the disk is full")
+    assert not list(tmp_path.glob("etrica/[!.]*"))
