@@ -1,5 +1,6 @@
 """Real processes, real signals and real limits."""
 
+import functools
 import os
 import resource
 import signal
@@ -21,13 +22,20 @@ from tests.support import journal
 SETTINGS = {"train.steps": 120, "train.checkpoint_every": 20, "data.eval_limit": 4}
 
 
+def launch(module, *flags, largest_file=None):
+    env = {**os.environ, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    limit = None
+    if largest_file:
+        limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (largest_file,) * 2)
+        # Python keeps bytecode that the limit cuts short, and every later import of it fails.
+        env["PYTHONDONTWRITEBYTECODE"] = "1"
+    command = [sys.executable, "-m", module, "--config=configs/roc.py:tiny", *flags]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env, preexec_fn=limit)
+
+
 def start(workdir, **options):
     flags = [f"--config.{key}={value}" for key, value in SETTINGS.items()]
-    command = "-m", "etrica_jax.train", "--config=configs/roc.py:tiny", f"--workdir={workdir}"
-    env = {**os.environ, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-    return subprocess.Popen(
-        [sys.executable, *command, *flags], stderr=subprocess.PIPE, text=True, env=env, **options
-    )
+    return launch("etrica_jax.train", f"--workdir={workdir}", *flags, **options)
 
 
 def curve(workdir):
@@ -65,8 +73,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_pat
     stop_when(lambda: logged(105), signal.SIGKILL, -9)
 
     # Room for the log, but for no checkpoint.
-    limit = resource.RLIMIT_FSIZE, (100_000, 100_000)
-    process = start(run, preexec_fn=lambda: resource.setrlimit(*limit))
+    process = start(run, largest_file=100_000)
     log = process.communicate()[1]
     assert process.returncode == 2 and "the disk is full" in log.splitlines()[-1], log
     assert "Traceback" not in log, log
@@ -123,15 +130,10 @@ def test_a_killed_build_leaves_nothing_that_passes_for_finished(tmp_path, monkey
     assert (folder / "whole").exists() and not list(tmp_path.rglob("half"))
 
 
-def test_a_full_disk_while_preparing_is_one_line_and_leaves_nothing(tmp_path):
-    limit = resource.RLIMIT_FSIZE, (10_000, 10_000)
-    process = subprocess.run(
-        [sys.executable, "-m", "etrica_jax.prepare", "--config=configs/roc.py:tiny"],
-        capture_output=True,
-        text=True,
-        env={**os.environ, "STORYGEN_CACHE": str(tmp_path)},
-        preexec_fn=lambda: resource.setrlimit(*limit),
-    )
-    assert process.returncode == 2 and "Traceback" not in process.stderr, process.stderr
-    assert process.stderr.splitlines()[-1].startswith(f"error: {tmp_path}: the disk is full")
+def test_a_full_disk_while_preparing_is_one_line_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
+    process = launch("etrica_jax.prepare", largest_file=10_000)
+    log = process.communicate()[1]
+    assert process.returncode == 2 and "Traceback" not in log, log
+    assert log.splitlines()[-1].startswith(f"error: {tmp_path}: the disk is full")
     assert not list(tmp_path.glob("etrica/[!.]*"))
