@@ -8,6 +8,7 @@ import pytest
 import etrica_jax.evaluate
 import shgn_jax.evaluate
 from common.cache import fingerprint
+from common.text.sentences import split_sentences
 
 ROOT = Path(__file__).parents[1]
 EVERY_ROW = pytest.mark.parametrize(
@@ -17,6 +18,7 @@ EVERY_ROW = pytest.mark.parametrize(
 SPLITS = {
     ("results", "etrica"): (etrica_jax.evaluate.main, "roc-masked/test.target", 4909),
     ("results", "shgn"): (shgn_jax.evaluate.main, "roc/test.response", 4081),
+    ("ablations", "etrica"): (etrica_jax.evaluate.main, "roc-masked/val.txt", 1000),
     ("ablations", "shgn"): (shgn_jax.evaluate.main, "roc/val.response", 1000),
 }
 OVERLAP = ["rouge1", "rouge2", "rougeL", "bleu1", "bleu2", "bleu3", "bleu4"]
@@ -50,8 +52,11 @@ def test_the_manual_gives_these_scores(predictions):
 @EVERY_ROW
 def test_scoring_again_gives_the_same(predictions, real_data, tmp_path, capsys):
     main, split, count = split_of(predictions)
+    lines = (real_data / split).read_text().splitlines()[:count]
+    if split.endswith(".txt"):  # Whole stories, whose first sentence is the context.
+        lines = [" ".join(split_sentences(story)[1:]) for story in lines]
     references = tmp_path / "references.txt"
-    references.write_text("".join((real_data / split).read_text().splitlines(True)[:count]))
+    references.write_text("".join(f"{line}\n" for line in lines))
     main(["--predictions", str(predictions), "--references", str(references)])
     again, scores = json.loads(capsys.readouterr().out), scores_of(predictions)
     assert [again[key] for key in OVERLAP] == pytest.approx([scores[key] for key in OVERLAP])
