@@ -1,15 +1,16 @@
 """The losses on pairs of sentences: EtriCA's similarity, and HINT's order (Guan et al. 2021)."""
 
+import functools
 import math
 import zlib
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from common.data.examples import Example, Target
+from common.data.examples import Example, Split, ranges
+from common.data.rows import Rows, Target
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms
 from etrica_jax.shuffling import another_order
@@ -29,33 +30,36 @@ class Sentences(NamedTuple):
     real: Bool[Any, "rows slots n"]
 
     @classmethod
-    def of(
-        cls, rows: Sequence[Sequence[Example]], target: Target, separator: int, slots: int, n: int
-    ) -> "Sentences":
+    def of(cls, rows: Rows, target: Target, separator: int, n: int) -> "Sentences":
         """A story without similarities has no sentences here."""
-        shape = len(rows), slots, n
-        separators, places = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        similarities, real = np.zeros((*shape, n), np.float32), np.zeros(shape, bool)
-        ends = np.where(target.tokens.ids == separator, target.tokens.segments, 0)
-        for row, stories in enumerate(rows):
-            for slot, story in enumerate(stories):
-                if own := math.isqrt(len(story["similarities"])):
-                    separators[row, slot, :own] = np.flatnonzero(ends[row] == slot + 1)
-                    similarities[row, slot, :own, :own] = story["similarities"].reshape(own, own)
-                    places[row, slot, :own] = story.get("places", np.arange(own))
-                    real[row, slot, :own] = True
-        return cls(separators, similarities, places, real)
+        known = rows.feature("similarities")
+        counts = np.sqrt(known.lengths).astype(int).reshape(rows.places.shape)
+        real = np.arange(n) < counts[..., None]
+        separators, places = np.zeros(real.shape, np.int32), np.zeros(real.shape, np.int32)
+        row, column = np.nonzero(target.tokens.ids == separator)
+        segment = target.tokens.segments[row, column]
+        separators[real] = column[(segment > 0) & (counts[row, segment - 1] > 0)]
+        is_shuffled = "places" in rows.split.features
+        places[real] = rows.feature("places").values if is_shuffled else ranges(0, counts.ravel())
+        sentences = cls(separators, np.zeros((*real.shape, n), np.float32), places, real)
+        sentences.similarities[sentences.pairs] = known.values
+        return sentences
 
     @property
     def pairs(self) -> Bool[Any, "rows slots n n"]:
         return self.real[..., :, None] & self.real[..., None, :]
 
 
+@functools.lru_cache(maxsize=2)  # A run's training and validation stories.
+def shuffled_split(split: Split, special: SpecialTokens) -> Split:
+    return Split.of([shuffled(split[index], special) for index in range(len(split))])
+
+
 def shuffled(story: Example, special: SpecialTokens) -> Example:
     """With its sentences in a wrong order, which depends on the story alone, as in HINT's data."""
     target, count = story["target"], math.isqrt(len(story["similarities"]))
     if not count:
-        return story
+        return {**story, "places": np.arange(0)}
     ends = np.flatnonzero(target == special.separators[0]) + len(special.separators)
     prefix, *sentences, end = np.split(target, [len(special.prefix), *ends])
     places = another_order(count, np.random.default_rng(zlib.crc32(target.astype("<i4").tobytes())))

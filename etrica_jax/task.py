@@ -1,6 +1,6 @@
 """EtriCA's batches and loss."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import jax
@@ -9,16 +9,14 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from common.data.batches import Batch
-from common.data.examples import Example, Lengths, Rows, pack_target, pack_tokens
+from common.data.examples import Lengths
+from common.data.rows import Rows
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms
 from common.nn.params import Params
 from common.nn.transformer import States
 from etrica_jax.model import STREAMS, Etrica
-from etrica_jax.sentence_losses import Sentences, order_terms, shuffled, similarity_loss
-
-Stories = Sequence[Sequence[Example]]
-"""Those of each row."""
+from etrica_jax.sentence_losses import Sentences, order_terms, shuffled_split, similarity_loss
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,7 @@ class EtricaTask:
     special: SpecialTokens
     max_sentences: int = 1
     """The most sentences with known similarities that any story has."""
+    table = None
 
     @property
     def coefficients(self) -> Mapping[str, float]:
@@ -40,23 +39,22 @@ class EtricaTask:
             lengths[stream] = np.sum([features[part] for part in parts], axis=0)
         return lengths
 
-    def collate(self, rows: Stories, slots: int, widths: Mapping[str, int]) -> Batch:
+    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
         config, special = self.model.config, self.special
         vocab_size = config.bart.vocab_size
 
-        def for_decoder(rows: Stories) -> Batch:
-            targets = _joined(rows, "target")
-            target = pack_target(targets, widths["target"], vocab_size, len(special.prefix))
-            sentences = Sentences.of(rows, target, special.separators[0], slots, self.max_sentences)
+        def for_decoder(rows: Rows) -> Batch:
+            target = rows.target(widths["target"], vocab_size, len(special.prefix))
+            sentences = Sentences.of(rows, target, special.separators[0], self.max_sentences)
             return {"target": target, "sentences": sentences}
 
         inputs = {
-            stream: pack_tokens(_joined(rows, *parts), widths[stream], vocab_size)
+            stream: rows.tokens(parts, widths[stream], vocab_size)
             for stream, parts in STREAMS[config.inputs].items()
         }
         batch = {"inputs": inputs, **for_decoder(rows)}
         if config.order_weight:
-            batch["shuffled"] = for_decoder([[shuffled(x, special) for x in row] for row in rows])
+            batch["shuffled"] = for_decoder(Rows(shuffled_split(rows.split, special), rows.places))
         return batch
 
     def terms(self, params: Params, batch: Batch, dropout_key: PRNGKeyArray | None) -> Terms:
@@ -74,10 +72,6 @@ class EtricaTask:
             "words": Term.over(losses, target.scored & self.special.is_word(target.labels)),
             **terms,
         }
-
-
-def _joined(rows: Stories, *features: str) -> Rows:
-    return [[np.concatenate([story[name] for name in features]) for story in row] for row in rows]
 
 
 def _sentence_terms(model: Etrica, states: States, sentences: Sentences) -> Terms:

@@ -1,6 +1,6 @@
 """SHGN's batches and loss."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +8,8 @@ import optax
 from jaxtyping import PRNGKeyArray
 
 from common.data.batches import Batch
-from common.data.examples import Example, Lengths, lay_out, pack_target, pack_tokens, segments_of
+from common.data.examples import Lengths
+from common.data.rows import Rows
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms
 from common.nn.params import Params
@@ -37,29 +38,24 @@ class ShgnTask:
             streams += [kind for kind in config.graph.node_types if kind != "global"] + ["edges"]
         return {"target": features["target"] - 1, **{name: features[name] for name in streams}}
 
-    def collate(
-        self, rows: Sequence[Sequence[Example]], slots: int, widths: Mapping[str, int]
-    ) -> Batch:
-        def of(feature: str) -> list[list[np.ndarray]]:
-            return [[story[feature] for story in row] for row in rows]
-
+    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
         config, prefix_length = self.model.config, len(self.special.prefix)
-        graph, context = None, None
+        graph, context, slots = None, None, rows.places.shape[1]
         segments: dict[str, np.ndarray] = {}
         if config.graph:
             room = {**widths, "global": slots}
             node_widths = {kind: room[kind] for kind in config.graph.node_types}
-            graph, segments = pack_graphs(rows, node_widths, widths["edges"], self.table)
+            graph, segments = pack_graphs(rows, node_widths, widths["edges"])
         if config.text_encoder:
-            context = pack_tokens(of("context"), widths["context"], config.vocab_size)
+            context = rows.tokens(("context",), widths["context"], config.vocab_size)
         batch = {
             "inputs": Inputs(graph, segments, context),
-            "target": pack_target(of("target"), widths["target"], config.vocab_size, prefix_length),
-            "sentiments": lay_out(of("sentiment"), slots),
-            "filled": segments_of(of("sentiment"), slots) > 0,
+            "target": rows.target(widths["target"], config.vocab_size, prefix_length),
+            "sentiments": rows.lay_out("sentiment", slots),
+            "filled": rows.places >= 0,
         }
         if config.clue_weight:
-            batch["clues"] = lay_out(of("clues"), widths["word"])
+            batch["clues"] = rows.lay_out("clues", widths["word"])
         return batch
 
     def terms(self, params: Params, batch: Batch, dropout_key: PRNGKeyArray | None) -> Terms:

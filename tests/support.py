@@ -7,8 +7,9 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from common.data.batches import Batches
-from common.data.examples import Split, pack_tokens
+from common.data.examples import Ragged, Split
 from common.data.packing import Grid
+from common.data.rows import Stream
 from common.nn.params import parameter_shapes
 from common.training.step import gradients
 
@@ -27,7 +28,8 @@ def random_params(model, seed=0, scale=0.2):
 def padded(sequences, vocab_size, width=None):
     """One sequence a row."""
     width = width or max(map(len, sequences))
-    return pack_tokens([[np.array(ids)] for ids in sequences], width, vocab_size)
+    ids = Ragged.of([np.array(ids) for ids in sequences])
+    return Stream(ids.lengths[:, None], width).tokens(ids.values, vocab_size)
 
 
 def for_torch(tokens, pad):

@@ -1,5 +1,6 @@
 """Turns lists of stories into batches of a few static shapes."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -7,23 +8,27 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from common.data.examples import Example, Lengths, Split
+from common.data.examples import Lengths, Split
 from common.data.packing import Grid, Widths, balance, choose_shapes, fit
+from common.data.rows import Rows, look_up
 
 Batch = dict[str, Any]
 """Arrays whose first axis is the row. `inputs` is what the model's `encode` takes."""
 
-_SURVEYED_BATCHES = 1000
+_SURVEYED_STORIES = 64_000
+_HEAVIEST_STORIES = 1024  # Those of the later batches that are surveyed too, for each stream.
 
 
 class Collator(Protocol):
-    def lengths(self, features: Lengths) -> Lengths:
-        """The room that each story takes in each stream, the decoder's first."""
+    @property
+    def table(self) -> np.ndarray | None:
+        """The array that a batch's `TableRows` point into, if it has any."""
 
-    def collate(
-        self, rows: Sequence[Sequence[Example]], slots: int, widths: Mapping[str, int]
-    ) -> Batch:
-        """A batch from rows of at most `slots` stories, with a width for each stream."""
+    def lengths(self, features: Lengths) -> Lengths:
+        """Returns the room that each story takes in each stream, the decoder's first."""
+
+    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
+        """Returns the batch of these rows, with the given width for each stream."""
 
 
 class Loaded(NamedTuple):
@@ -37,7 +42,10 @@ class Loaded(NamedTuple):
 
 
 class Batches:
-    """Every host plans each batch alike, from stored lengths, and reads only its own rows."""
+    """Every host plans each batch alike, and builds only its own rows.
+
+    With `looked_up` false, a batch keeps its `TableRows`, for a step that has the table.
+    """
 
     def __init__(
         self,
@@ -46,18 +54,21 @@ class Batches:
         order: Sequence[Int[np.ndarray, " stories"]],
         grid: Grid,
         shapes: int = 1,
+        looked_up: bool = True,
     ) -> None:
         self._split, self._collator, self._order, self._grid = split, collator, order, grid
-        streams = collator.lengths(split.lengths)
+        self._looked_up, streams = looked_up, collator.lengths(split.lengths)
         self._streams, self._lengths = list(streams), np.stack(list(streams.values()), axis=1)
-        surveyed = range(min(len(order), _SURVEYED_BATCHES))
-        needs = [balance(self._lengths[order[index]], grid)[1] for index in surveyed]
+        needs = [balance(self._lengths_of(order[index]), grid)[1] for index in self._surveyed()]
         self.shapes = choose_shapes(np.array(needs), shapes)
 
     @classmethod
-    def one_pass(cls, split: Split, collator: Collator, grid: Grid) -> "Batches":
+    def one_pass(
+        cls, split: Split, collator: Collator, grid: Grid, looked_up: bool = True
+    ) -> "Batches":
         """Each story once, in one shape."""
-        return cls(split, collator, batches_of(np.arange(len(split)), grid.rows * grid.slots), grid)
+        order = batches_of(np.arange(len(split)), grid.rows * grid.slots)
+        return cls(split, collator, order, grid, looked_up=looked_up)
 
     def __len__(self) -> int:
         return len(self._order)
@@ -67,25 +78,43 @@ class Batches:
 
     def __getitem__(self, index: int) -> Loaded:
         stories = np.asarray(self._order[index])
-        slots, need = balance(self._lengths[stories], self._grid)
-        slots = -np.sort(-slots)  # Empty slots last, where the collator leaves them.
+        lengths = self._lengths_of(stories)
+        slots, need = balance(lengths, self._grid)
+        slots = -np.sort(-slots)  # Empty slots last.
         places, widths = np.where(slots < 0, -1, stories[slots]), fit(self.shapes, need)
-        rows = [[self._split.examples[int(i)] for i in row if i >= 0] for row in own_rows(places)]
-        tokens = int(self._lengths[stories, 0].sum())
-        return Loaded(self._collate(rows, widths), places, tokens, len(places) * int(widths[0]))
+        batch, tokens = self._collate(own_rows(places), widths), int(lengths[:, 0].sum())
+        return Loaded(batch, places, tokens, len(places) * int(widths[0]))
 
     def widest(self) -> Batch:
         """An empty batch of the last shape."""
-        return self._collate([[]] * self._grid.rows, self.shapes[-1])
+        return self._collate(np.full((self._grid.rows, self._grid.slots), -1), self.shapes[-1])
 
-    def _collate(self, rows: Sequence[Sequence[Example]], widths: Widths) -> Batch:
+    def _surveyed(self) -> list[int]:
+        """The first batches, and the heaviest later ones: one that fits no shape is compiled."""
+        size = self._grid.rows * self._grid.slots
+        first = min(len(self), math.ceil(_SURVEYED_STORIES / size))
+        if first == len(self):
+            return list(range(first))
+        later = (self._lengths_of(self._order[index]) for index in range(first, len(self)))
+        # By the sum of each stream's lengths, and by its longest story.
+        weights = np.array([[*x.sum(1), *x.max(1)] for x in (y.T.copy() for y in later)])
+        heaviest = np.argsort(-weights, axis=0, kind="stable")[: _HEAVIEST_STORIES // size + 1]
+        return [*range(first), *(first + np.unique(heaviest)).tolist()]
+
+    def _lengths_of(
+        self, stories: Int[np.ndarray, " stories"]
+    ) -> Int[np.ndarray, "stories streams"]:
+        return self._lengths.take(stories, axis=0)
+
+    def _collate(self, places: Int[np.ndarray, "rows slots"], widths: Widths) -> Batch:
         named = dict(zip(self._streams, widths.tolist(), strict=True))
-        return self._collator.collate(rows, self._grid.slots, named)
+        batch = self._collator.collate(Rows(self._split, places), named)
+        return look_up(batch, self._collator.table) if self._looked_up else batch
 
 
 def own_rows(rows: np.ndarray) -> np.ndarray:
     """This host's block."""
-    return np.split(rows, jax.process_count())[jax.process_index()]
+    return rows.reshape(jax.process_count(), -1, *rows.shape[1:])[jax.process_index()]
 
 
 def batches_of(

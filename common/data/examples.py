@@ -1,71 +1,83 @@
-"""Examples, and how they are laid into the rows of a batch."""
+"""Stories' features, kept as flat arrays so that any choice of stories is one gather."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Int, Shaped
+from jaxtyping import Int, Shaped
 
 from common.errors import require
-from common.nn.sequences import Tokens
 
 Example = dict[str, np.ndarray]
 """One story's features, each a vector."""
 Lengths = dict[str, Int[np.ndarray, " stories"]]
-Rows = Sequence[Sequence[np.ndarray]]
-"""For each row, one vector from each of its stories."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Vectors of different lengths, end to end."""
+
+    values: Shaped[np.ndarray, " total"]
+    lengths: Int[np.ndarray, " vectors"]
+
+    @classmethod
+    def of(cls, vectors: Sequence[np.ndarray]) -> "Ragged":
+        return cls(np.concatenate(vectors), np.array([len(vector) for vector in vectors]))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Ragged"]) -> "Ragged":
+        """Returns, for each index, the parts' vectors at that index as one vector."""
+        if len(parts) == 1:
+            return parts[0]
+        lengths = np.stack([part.lengths for part in parts])
+        stacked = cls(np.concatenate([part.values for part in parts]), lengths.ravel())
+        interleaved = np.arange(lengths.size).reshape(lengths.shape).T.ravel()
+        return cls(stacked.take(interleaved).values, lengths.sum(0))
+
+    @functools.cached_property
+    def offsets(self) -> Int[np.ndarray, " vectors"]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def __getitem__(self, index: int) -> Shaped[np.ndarray, " length"]:
+        return self.values[self.offsets[index] :][: self.lengths[index]]
+
+    def take(self, indices: Int[np.ndarray, " chosen"], skip: int = 0, drop: int = 0) -> "Ragged":
+        """Returns the chosen vectors, less their first `skip` and last `drop` values.
+
+        An index of -1 gives an empty vector.
+        """
+        lengths = np.where(indices < 0, 0, self.lengths[indices] - skip - drop)
+        return Ragged(self.values[ranges(self.offsets[indices] + skip, lengths)], lengths)
+
+
+@dataclass(frozen=True, eq=False)
 class Split:
-    examples: Sequence[Example]
-    lengths: Lengths
-    """Of each feature, so that batches can be planned without reading any example."""
+    """Each feature of many stories."""
+
+    features: dict[str, Ragged]
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Split":
-        return cls(examples, {f: np.array([len(e[f]) for e in examples]) for f in examples[0]})
+        return cls({name: Ragged.of([x[name] for x in examples]) for name in examples[0]})
+
+    @property
+    def lengths(self) -> Lengths:
+        return {name: feature.lengths for name, feature in self.features.items()}
 
     def __len__(self) -> int:
-        return len(self.examples)
+        return len(next(iter(self.features.values())).lengths)
+
+    def __getitem__(self, index: int) -> Example:
+        return {name: feature[index] for name, feature in self.features.items()}
 
 
-class Target(NamedTuple):
-    tokens: Tokens
-    labels: Int[Any, "rows length"]
-    scored: Bool[Any, "rows length"]
-    """False on padding and on the prefix, which is given and not predicted."""
-
-
-def lay_out(rows: Rows, width: int, dtype: Any = np.int32) -> Shaped[np.ndarray, "rows width"]:
-    """Each row's vectors end to end, then zeros."""
-    laid = np.zeros((len(rows), width), dtype)
-    for line, row in zip(laid, rows, strict=True):
-        if row:
-            values = np.concatenate(row)
-            line[: len(values)] = values
-    return laid
-
-
-def segments_of(rows: Rows, width: int) -> Int[np.ndarray, "rows width"]:
-    return lay_out([[np.full(len(x), n) for n, x in enumerate(row, 1)] for row in rows], width)
-
-
-def pack_tokens(rows: Rows, width: int, vocab_size: int) -> Tokens:
-    ids = lay_out(rows, width)
-    # JAX raises nothing for an index out of range.
-    strays = ids[(ids < 0) | (ids >= vocab_size)]
-    require(not strays.size, f"token ids {strays[:3]} are outside the vocabulary of {vocab_size}")
-    positions = lay_out([[np.arange(len(x)) for x in row] for row in rows], width)
-    return Tokens(ids, positions, segments_of(rows, width))
-
-
-def pack_target(rows: Rows, width: int, vocab_size: int, prefix_length: int) -> Target:
-    """Each text runs from its prefix to its end token, and takes one position fewer."""
-    tokens = pack_tokens([[x[:-1] for x in row] for row in rows], width, vocab_size)
-    labels = pack_tokens([[x[1:] for x in row] for row in rows], width, vocab_size).ids
-    return Target(tokens, labels, (tokens.segments > 0) & (tokens.positions >= prefix_length - 1))
+def ranges(
+    starts: Int[np.ndarray, " ranges"] | int, lengths: Int[np.ndarray, " ranges"]
+) -> Int[np.ndarray, " total"]:
+    """Returns `range(start, start + length)` for each pair, end to end."""
+    shifts = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def token_ids(ids: Sequence[int], limit: int, origin: str) -> Int[np.ndarray, " length"]:

@@ -4,17 +4,19 @@ A story has a length in each of several streams (decoder, encoders, graph nodes)
 same row in all of them. The first stream is the decoder's.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy  # Its parts load on first use, which takes a second that decoding need not spend.
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
 Widths = Int[np.ndarray, " streams"]
 
 _ALIGNMENT = 8
 _BALANCING_PASSES = 3
+_GROUP = 32  # Rows.
 # Decoder positions cost the most, so they count for more.
 _DECODER_PRIORITY = 3.0
 
@@ -40,18 +42,44 @@ def balance(
     Also returns the length of the fullest row in each stream.
     """
     stories = len(lengths)
-    padded = np.pad(lengths, [(0, grid.rows * grid.slots - stories), (0, 0)])
-    sizes = _sizes(padded, lengths.mean(0))
+    padded = np.zeros((grid.rows * grid.slots, lengths.shape[1]), np.int64)
+    padded[:stories] = lengths
+    sizes = _sizes(padded, lengths.mean(0)).astype(float)  # Still whole, and faster to multiply.
     # Long stories start in different slots, so that no row is forced to take only short ones.
-    places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows).T.copy()
-    for _ in range(_BALANCING_PASSES if grid.slots > 1 else 0):
-        for slot in range(grid.slots):
-            # Deal one slot's stories out again, to minimise the sum of squared row lengths.
-            movers = places[:, slot]
-            rest = sizes[places].sum(1) - sizes[movers]
-            _, dealt = scipy.optimize.linear_sum_assignment(rest @ sizes[movers].T)
-            places[:, slot] = movers[dealt]
-    return np.where(places < stories, places, -1), padded[places].sum(1).max(0)
+    places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows)
+    totals = sizes[places].sum(0)
+    for turn in range(_BALANCING_PASSES * grid.slots if grid.slots > 1 else 0):
+        # Deal one slot's stories out again, to minimise the sum of squared row lengths.
+        movers = places[turn % grid.slots]
+        moved = sizes.take(movers, axis=0)
+        totals -= moved
+        dealt = _deal(totals, moved, turn)
+        movers[:] = movers[dealt]
+        totals += moved.take(dealt, axis=0)
+    return np.where(places < stories, places, -1).T, padded[places].sum(0).max(0)
+
+
+def _deal(
+    rest: Float[np.ndarray, "rows streams"], moved: Float[np.ndarray, "rows streams"], turn: int
+) -> Int[np.ndarray, " rows"]:
+    """Returns the story that each row gets. The solver is cubic, so rows trade in small groups."""
+    solve, rows = scipy.optimize.linear_sum_assignment, len(rest)
+    if rows <= _GROUP:
+        return solve(rest @ moved.T)[1]
+    groups, dealt = _groups(rows, turn), np.arange(rows)
+    # A shift changes no choice, and the solver is faster on costs near zero.
+    rest, moved = rest - rest.mean(0), moved - moved.mean(0)
+    costs = rest.take(groups, axis=0) @ moved.take(groups, axis=0).mT
+    dealt[groups] = np.take_along_axis(groups, np.array([solve(x)[1] for x in costs]), axis=1)
+    return dealt
+
+
+@functools.cache
+def _groups(rows: int, turn: int) -> Int[np.ndarray, "groups size"]:
+    """Other groups in each turn, so that length can flow between all rows. A few may sit out."""
+    count = math.ceil(rows / _GROUP)
+    shuffled = np.random.RandomState(turn).permutation(rows)  # The same in every NumPy.
+    return shuffled[rows % count :].reshape(count, -1)
 
 
 def aligned(widths: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import io
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,46 +14,55 @@ import tensorflow_datasets as tfds
 
 from common.cache import cached_folder
 from common.data.corpus import Splits
-from common.data.examples import Example, Split
+from common.data.examples import Example, Ragged, Split
 from common.text.forms import learn_casing
 from common.text.parser import parser_version
 
 log = logging.getLogger("storygen")
 
+# TFDS spends about a millisecond on a record, whatever its size.
+_STORIES_PER_RECORD = 4096
+
 
 class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
-    VERSION = tfds.core.Version("1.0.0")
+    """A record holds many stories: for each feature, their `values` and their `lengths`."""
+
+    VERSION = tfds.core.Version("2.0.0")
 
     def __init__(self, folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
         self._splits = splits
         super().__init__(data_dir=folder, file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
+        def vector(dtype: type) -> tfds.features.Tensor:
+            return tfds.features.Tensor(shape=(None,), dtype=dtype, encoding="bytes")
+
         features = {
-            name: tfds.features.Tensor(shape=(None,), dtype=values.dtype.type)
+            name: {"values": vector(values.dtype.type), "lengths": vector(np.int64)}
             for name, values in self._splits["train"][0].items()
         }
         return tfds.core.DatasetInfo(
             builder=self, features=tfds.features.FeaturesDict(features), disable_shuffling=True
         )
 
-    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Example]]]:
+    def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, Any]]]:
         return {split: self._generate_examples(split) for split in self._splits}
 
-    def _generate_examples(self, split: str) -> Iterator[tuple[int, Example]]:
-        yield from enumerate(self._splits[split])
+    def _generate_examples(self, split: str) -> Iterator[tuple[int, Any]]:
+        examples = self._splits[split]
+        for start in range(0, len(examples), _STORIES_PER_RECORD):
+            features = Split.of(examples[start : start + _STORIES_PER_RECORD]).features
+            yield start, {name: asdict(feature) for name, feature in features.items()}
 
 
-def _write_examples(folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
+def write_examples(folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
+    """Stores each split in `folder`, from where `Prepared.split` reads it."""
     # TFDS announces a download on standard output, which is for results.
     tfds.disable_progress_bar()
     with contextlib.redirect_stdout(io.StringIO()):
         Stories(folder, splits).download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
         )
-    for split, examples in splits.items():
-        lengths: dict[str, Any] = Split.of(examples).lengths
-        np.savez(folder / f"{split}-lengths.npz", **lengths)
 
 
 @dataclass(frozen=True)
@@ -78,12 +87,13 @@ class Prepared:
 
         def fill(folder: Path) -> None:
             log.info("Preparing %d train and %d val stories", *map(len, splits.values()))
-            _write_examples(folder, build(folder))
+            write_examples(folder, build(folder))
             casing = learn_casing(s for story in splits["train"] for s in story.sentences)
             (folder / "casing.json").write_text(json.dumps(casing))
 
         record = {**record, "parser": parser_version()}
-        return cls(cached_folder(kind, [record["sha256"], record["parser"], key], fill), record)
+        whole_key = [str(Stories.VERSION), record["sha256"], record["parser"], key]
+        return cls(cached_folder(kind, whole_key, fill), record)
 
     @property
     def casing(self) -> dict[str, str]:
@@ -91,5 +101,9 @@ class Prepared:
 
     def split(self, name: str) -> Split:
         builder = tfds.builder_from_directory(self.folder / Stories.name / str(Stories.VERSION))
-        with np.load(self.folder / f"{name}-lengths.npz") as lengths:
-            return Split(builder.as_data_source(name), dict(lengths))
+        records = list(builder.as_data_source(name))
+
+        def joined(feature: str, part: str) -> np.ndarray:
+            return np.concatenate([record[feature][part] for record in records])
+
+        return Split({x: Ragged(joined(x, "values"), joined(x, "lengths")) for x in records[0]})

@@ -136,7 +136,7 @@ def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path, mo
     )
     split = prepared.split("train")
     for index, story in enumerate(read_stories(file)):
-        vectors, example = encoder.embed(story.sentences[1:]), split.examples[index]
+        vectors, example = encoder.embed(story.sentences[1:]), split[index]
         norms = np.linalg.norm(vectors, axis=1)
         cosines = vectors @ vectors.T / np.outer(norms, norms)
         np.testing.assert_allclose(example["similarities"], cosines.ravel(), atol=1e-6)

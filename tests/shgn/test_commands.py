@@ -40,7 +40,7 @@ def test_a_new_story_is_read_as_the_training_stories_were(writer):
     assert len(texts) == len(set(texts)) == len(table)
     task, examples, _ = writer.encode(read_stories(VAL))
     for index, example in enumerate(examples):
-        stored = prepared.split("val").examples[index]
+        stored = prepared.split("val")[index]
         for name in ("target", "edges", "senders", "receivers", "clues"):
             np.testing.assert_array_equal(example[name], stored[name])
         for kind in ("sentence", "word", "knowledge"):

@@ -9,6 +9,8 @@ import transformers
 from scipy.special import log_softmax
 
 from common.config import load_config
+from common.data.examples import Split
+from common.data.rows import Rows, look_up
 from common.nn.losses import combine
 from common.nn.params import initialise, parameter_shapes
 from common.nn.sequences import Encoded
@@ -66,7 +68,7 @@ def build(tmp_path_factory):
         if table.dtype == np.float32:  # A random encoder gives every text nearly the same vector.
             table = np.random.default_rng(0).standard_normal(table.shape, np.float32)
         task = ShgnTask(model, codec.special, table)
-        examples = [prepared.split("train").examples[index] for index in range(5)]
+        examples = [prepared.split("train")[index] for index in range(5)]
         return task, examples, lambda: initial_params(config, model, codec.tokenizer, prepared)
 
     return build
@@ -192,7 +194,13 @@ def test_the_loss_is_equations_13_to_18(build):
 
     widths = dict(target=16, sentence=8, word=16, knowledge=4, edges=80)
     for example in examples:
-        logits, nodes = jax.device_get(forward(task.collate([[example]], 1, widths)))
+        logits, nodes = jax.device_get(
+            forward(
+                look_up(
+                    task.collate(Rows(Split.of([example]), np.array([[0]])), widths), task.table
+                )
+            )
+        )
         ids = example["target"][1:]
         endings.append(-log_softmax(logits[0], axis=-1)[np.arange(len(ids)), ids].sum())
         sentences, words = (nodes[k].states[0, : len(example[k])] for k in ("sentence", "word"))

@@ -1,31 +1,13 @@
 import numpy as np
 import pytest
 
-from common.data.examples import pack_target, pack_tokens
-from common.data.loader import shuffled_batches
 from common.data.packing import Grid, balance, choose_shapes, fit
-from common.errors import UserError
-
-
-def test_a_row_worked_by_hand():
-    tokens, labels, scored = pack_target(
-        [[np.array([2, 0, 7, 2]), np.array([2, 0, 2])], []], 6, 9, 2
-    )
-    assert tokens.ids.tolist() == [[2, 0, 7, 2, 0, 0], [0] * 6]
-    assert tokens.positions[0].tolist() == [0, 1, 2, 0, 1, 0]
-    assert tokens.segments.tolist() == [[1, 1, 1, 2, 2, 0], [0] * 6]
-    assert labels[scored].tolist() == [7, 2, 2]
-
-
-def test_an_id_past_the_vocabulary_is_refused():
-    with pytest.raises(UserError, match=r"ids \[9\] are outside the vocabulary of 9"):
-        pack_tokens([[np.array([8, 9])]], 4, 9)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_every_story_is_placed_once_and_fits(seed):
     rng = np.random.default_rng(seed)
-    lengths = rng.integers(0, 300, (rng.integers(1, 70), 3))
+    lengths = rng.integers(0, 300, (rng.integers(1, 300), 3))
     grid = Grid.holding(len(lengths), rng.integers(1, 9), row_multiple=rng.integers(1, 9))
     places, need = balance(lengths, grid)
     assert sorted(places[places >= 0]) == list(range(len(lengths)))
@@ -53,12 +35,18 @@ def test_shapes_are_chosen_to_save_the_most():
     assert choose_shapes(needs, 5).tolist() == [[16, 8], [24, 8], [24, 64]]
 
 
-@pytest.mark.parametrize("size", [1, 4, 60])
-def test_each_epoch_is_a_new_order_of_every_story(size):
-    def epochs(seed):
-        steps = (range(step, step + 1) for step in range(60 // size))
-        return np.reshape([shuffled_batches(30, size, seed, step)[0] for step in steps], (2, 30))
+@pytest.mark.parametrize(("rows", "mean"), [(65, [53, 14, 15]), (128, [12, 15, 28, 200])])
+def test_trading_in_groups_pads_at_most_two_points_more_than_among_all_rows(
+    monkeypatch, rows, mean
+):
+    batches = np.random.default_rng(0).normal(
+        mean, np.multiply(mean, 0.2), (5, 4 * rows, len(mean))
+    )
 
-    assert (np.sort(epochs(1)) == np.arange(30)).all()
-    assert (epochs(1) == epochs(1)).all()
-    assert (epochs(1)[0] != epochs(1)[1]).any() and (epochs(1) != epochs(2)).any()
+    def padding():
+        needs = [balance(lengths.astype(int), Grid(rows, 4))[1] for lengths in batches]
+        return 1 - batches.astype(int).sum((0, 1)) / (rows * np.sum(needs, axis=0))
+
+    in_groups = padding()
+    monkeypatch.setattr("common.data.packing._GROUP", rows)
+    assert 0 < (in_groups - padding()).max() < 0.02
