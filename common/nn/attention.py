@@ -1,14 +1,19 @@
 """Multi-head attention, with keys and values that can be computed once and kept."""
 
+import functools
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from common.nn.dense import dense
-from common.nn.dropout import Dropout
+from common.nn.dropout import Dropout, kept
+
+Heads = Float[Array, "rows heads queries depth"]
+Scores = Float[Array, "rows heads queries keys"]
+Mask = Bool[Array, "#rows #queries keys"]
 
 
 class KeyValues(NamedTuple):
@@ -53,15 +58,60 @@ class Attention(nn.Module):
         self,
         x: Float[Array, "rows queries width"],
         source: KeyValues,
-        mask: Bool[Array, "#rows #queries keys"],
+        mask: Mask,
     ) -> Float[Array, "rows queries width"]:
         queries = self._split_heads(self.query(x)) * (self.width // self.heads) ** -0.5
-        scores = jnp.matmul(queries, source.keys, preferred_element_type=jnp.float32)
-        # Finite, so that a query with nothing to attend to gives no NaN.
-        weights = jax.nn.softmax(jnp.where(mask[:, None], scores, -1e30))
-        self.sow("intermediates", "weights", weights)
-        mixed = self.drop(weights.astype(self.dtype)) @ source.values
+        if self.is_mutable_collection("intermediates"):
+            scores = _masked(mask, queries @ source.keys)
+            self.sow("intermediates", "weights", jax.nn.softmax(scores))
+        mixed = _attend(self.dropout, queries, source, mask, self.drop.draw())
         return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
 
     def _split_heads(self, x: Float[Array, "rows n width"]) -> Float[Array, "rows heads n depth"]:
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)
+
+
+def _masked(mask: Mask, scores: Scores) -> Scores:
+    """Finite, so that a query with nothing to attend to gives no NaN."""
+    return jnp.where(mask[:, None], scores.astype(jnp.float32), -1e30)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _attend(
+    rate: float, queries: Heads, source: KeyValues, mask: Mask, key: PRNGKeyArray | None
+) -> Heads:
+    """The scores are attention's largest array, so both passes are written to spare them.
+
+    As in FlashAttention (Dao et al. 2022), the softmax's sum divides the result and not the
+    weights, and the backward pass computes the weights again.
+    """
+    return _forward(rate, queries, source, mask, key)[0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _forward(
+    rate: float, queries: Heads, source: KeyValues, mask: Mask, key: PRNGKeyArray | None
+) -> tuple[Heads, Any]:
+    scores = queries @ source.keys
+    highest = _masked(mask, scores).max(-1, keepdims=True)
+    powers = jnp.exp(_masked(mask, scores) - highest)
+    total, weights = powers.sum(-1, keepdims=True), kept(rate, key, powers.astype(queries.dtype))
+    scale = (1 if key is None else 1 / (1 - rate)) / total
+    mixed = ((weights @ source.values) * scale).astype(queries.dtype)
+    return mixed, (queries, source, mask, key, scores, highest, total, scale, weights, mixed)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _backward(rate: float, saved: Any, errors: Heads) -> tuple[Heads, KeyValues, None, None]:
+    queries, source, mask, key, scores, highest, total, scale, weights, mixed = saved
+    # Or XLA would keep the forward pass's float32 values instead of computing them again.
+    key, scores, highest = jax.lax.optimization_barrier((key, scores, highest))
+    mean = (errors.astype(jnp.float32) * mixed).sum(-1, keepdims=True) / total
+    errors = (errors * scale).astype(queries.dtype)
+    powers = jnp.where(mask[:, None], jnp.exp(scores - highest), 0)
+    of_scores = (powers * (kept(rate, key, errors @ source.values.mT) - mean)).astype(queries.dtype)
+    of_source = KeyValues(queries.mT @ of_scores, weights.mT @ errors)
+    return of_scores @ source.keys.mT, of_source, None, None
+
+
+_attend.defvjp(_forward, _backward)

@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from common.nn.norm import LayerNorm
 from common.nn.sequences import Tokens
 from common.nn.transformer import ACTIVATIONS, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
@@ -55,5 +56,5 @@ class WordHead(nn.Module):
     def __call__(self, states: States) -> States:
         config = self.config
         hidden = nn.Dense(config.width, dtype=self.dtype, name="dense")(states)
-        norm = nn.LayerNorm(config.norm_epsilon, self.dtype, name="norm")
+        norm = LayerNorm(config.norm_epsilon, self.dtype, name="norm")
         return norm(ACTIVATIONS[config.activation](hidden))

@@ -1,5 +1,7 @@
 """Dropout whose random bits cost a few integer operations."""
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -13,10 +15,26 @@ class Dropout(nn.Module):
     rate: float
 
     def __call__(self, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-        if self.rate == 0 or not self.has_rng("dropout"):
-            return x
-        keep = _hashed_bits(self.make_rng("dropout"), x.shape) >= np.uint32(self.rate * 2**32)
-        return jnp.where(keep, x / (1 - self.rate), 0)
+        key = self.draw()
+        return x if key is None else _drop(self.rate, key, x)
+
+    def draw(self) -> PRNGKeyArray | None:
+        """Returns the key of one mask for `kept`, or None if nothing is to be dropped."""
+        return self.make_rng("dropout") if self.rate and self.has_rng("dropout") else None
+
+
+def kept(
+    rate: float, key: PRNGKeyArray | None, x: Float[Array, "*shape"]
+) -> Float[Array, "*shape"]:
+    """Returns `x` with zeros where the key's mask drops it. The rest is not scaled up."""
+    if key is None:
+        return x
+    return jnp.where(_hashed_bits(key, x.shape) >= np.uint32(rate * 2**32), x, 0)
+
+
+@functools.partial(jax.jit, static_argnums=0)  # Traced once for each shape.
+def _drop(rate: float, key: PRNGKeyArray, x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    return kept(rate, key, x / (1 - rate))
 
 
 def _hashed_bits(key: PRNGKeyArray, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:

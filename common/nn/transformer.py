@@ -14,6 +14,7 @@ from common.errors import require
 from common.nn.attention import Attention, KeyValues
 from common.nn.dense import NORMAL, dense
 from common.nn.dropout import Dropout
+from common.nn.norm import LayerNorm
 from common.nn.sequences import Encoded, Tokens, same_story
 
 States = Float[Array, "rows length width"]
@@ -67,10 +68,6 @@ class Cache(NamedTuple):
         )
 
 
-def layer_norm(config: TransformerConfig, dtype: Any) -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon=config.norm_epsilon, dtype=dtype)
-
-
 class Layer(nn.Module):
     config: TransformerConfig
     dtype: Any
@@ -82,9 +79,9 @@ class Layer(nn.Module):
         self.cross_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
         self.mlp_in = dense(config.mlp_width, dtype=self.dtype)
         self.mlp_out = dense(config.width, dtype=self.dtype)
-        self.self_norm = layer_norm(config, self.dtype)
-        self.cross_norm = layer_norm(config, self.dtype)
-        self.mlp_norm = layer_norm(config, self.dtype)
+        self.self_norm = LayerNorm(config.norm_epsilon, self.dtype)
+        self.cross_norm = LayerNorm(config.norm_epsilon, self.dtype)
+        self.mlp_norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.drop = Dropout(config.dropout)
 
     def __call__(
@@ -113,7 +110,7 @@ class Stack(nn.Module):
     def setup(self) -> None:
         config = self.config
         self.positions = self.param("positions", NORMAL, (config.max_positions, config.width))
-        self.norm = layer_norm(config, self.dtype)
+        self.norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.drop = Dropout(config.dropout)
         self.layers = [Layer(config, self.dtype) for _ in range(config.layers)]
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from common.nn.dense import NORMAL
+from common.nn.products import product, transposed_product
 
 BLOCK = 128
 """The vocabulary is padded to a multiple of this, the width of a TPU's matrix unit."""
@@ -29,14 +30,21 @@ class Vocabulary(nn.Module):
 
     def logits(self, states: Float[Array, "*shape width"]) -> Float[Array, "*shape vocabulary"]:
         """In float32, with no probability on the padding."""
-        return _logits(states, self.embedding, self._bias())
+        table = self.embedding.astype(states.dtype)
+        return jnp.matmul(states, table.T, preferred_element_type=jnp.float32) + self._bias()
 
     def losses(
         self, states: Float[Array, "*shape width"], labels: Int[Array, "*shape"]
     ) -> Float[Array, "*shape"]:
-        """The cross-entropy of each label under `logits`."""
-        flat = states.reshape(-1, self.width)
-        return _losses(flat, self.embedding, self._bias(), labels.ravel()).reshape(labels.shape)
+        """The cross-entropy of each label under `logits`.
+
+        The label's own logit is computed apart, in float32. The others are a step's largest array
+        by far, and are kept in the type of `states`.
+        """
+        bias, flat = self._bias(), states.reshape(-1, self.width)
+        own = (states * self(labels)).sum(-1) + bias[labels]
+        others = _log_sum_of_others(flat, self.embedding, bias, labels.ravel())
+        return jax.nn.softplus(others.reshape(labels.shape) - own)
 
     @nn.compact
     def _bias(self) -> Float[Array, " vocabulary"]:
@@ -44,45 +52,42 @@ class Vocabulary(nn.Module):
         return jnp.where(jnp.arange(len(bias)) < self.size, bias, -1e30)
 
 
-def _product(subscripts: str, a: Array, b: Array) -> Array:
-    return jnp.einsum(subscripts, a, b.astype(a.dtype), preferred_element_type=jnp.float32)
-
-
-def _logits(states: Array, embedding: Array, bias: Array) -> Float[Array, "*shape vocabulary"]:
-    return _product("...w,vw->...v", states, embedding) + bias
-
-
 @jax.custom_vjp
-def _losses(
+def _log_sum_of_others(
     states: Float[Array, "n width"],
     embedding: Float[Array, "vocabulary width"],
     bias: Float[Array, " vocabulary"],
     labels: Int[Array, " n"],
 ) -> Float[Array, " n"]:
-    """The logits are a step's largest array by far, so their gradient is written out.
-
-    JAX's own would pass over them more often, and multiply in float32 whatever `states` are in.
-    """
+    """The log-sum-exp of all logits but the label's. Its gradient is products and nothing else."""
     return _forward(states, embedding, bias, labels)[0]
 
 
 def _forward(states: Array, embedding: Array, bias: Array, labels: Array) -> tuple[Array, Any]:
-    logits = _logits(states, embedding, bias)
-    log_total = jax.nn.logsumexp(logits, axis=-1)
-    chosen = jnp.take_along_axis(logits, labels[:, None], axis=-1)[:, 0]
-    return log_total - chosen, (states, embedding, labels, logits, log_total)
+    table = embedding.astype(states.dtype)
+    # In blocks, or XLA splits the sum itself and writes its terms out in float32.
+    blocks = -1, len(table) // BLOCK, BLOCK
+    is_label = jnp.arange(len(table)).reshape(blocks) == labels[:, None, None]
+    logits = product(states, table.T).reshape(blocks) + bias.reshape(blocks)
+    logits = jnp.where(is_label, -jnp.inf, logits)
+    highest = logits.max((1, 2))
+    powers = jnp.exp(logits - highest[:, None, None])
+    powers, totals = jax.lax.optimization_barrier((powers.astype(states.dtype), powers.sum(2)))
+    total = totals.sum(1)
+    return highest + jnp.log(total), (states, table, powers.reshape(len(states), -1), total)
 
 
-def _backward(kept: Any, weights: Float[Array, " n"]) -> tuple[Array, Array, Array, None]:
-    states, embedding, labels, logits, log_total = kept
-    probabilities = jnp.exp(logits - log_total[:, None])
-    errors = (probabilities - jax.nn.one_hot(labels, len(embedding))).astype(states.dtype)
+def _backward(kept: Any, errors: Float[Array, " n"]) -> tuple[Array, Array, Array, None]:
+    states, table, powers, total = kept
+    scale, dtype = (errors / total)[:, None], states.dtype
+    # XLA would multiply by a single column in float32, after a copy of `powers` in that type.
+    column = jnp.pad(scale.astype(dtype), [(0, 0), (0, 7)])
     return (
-        (_product("nv,vw->nw", errors, embedding) * weights[:, None]).astype(states.dtype),
-        _product("nv,nw->wv", errors, states * weights[:, None]).T,
-        _product("nv,n->v", errors, weights),
+        (product(powers, table) * scale).astype(dtype),
+        transposed_product(powers, (states * scale).astype(dtype), jnp.float32),
+        transposed_product(powers, column, jnp.float32)[:, 0],
         None,
     )
 
 
-_losses.defvjp(_forward, _backward)
+_log_sum_of_others.defvjp(_forward, _backward)
