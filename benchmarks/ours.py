@@ -23,6 +23,7 @@ from benchmarks.work import (
 from common.data.batches import Batch, Batches, batches_of
 from common.data.examples import Split
 from common.data.packing import Grid
+from common.data.rows import Rows
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
@@ -52,10 +53,14 @@ def train(work: Work, model: str) -> Ready:
 
     settings = replace(TrainSettings(0, **default_config(model).train), batch_size=work.batch_size)
     order = batches_of(np.arange(len(stories)), work.batch_size)
-    batches = list(Batches(Split.of(stories), task, order, settings.grid(1), settings.shapes))
+    step = TrainStep(task, settings, 10_000, Placement())
+    shapes = settings.shape_count(step.steps, step.placement.platform)
+    batches = list(
+        Batches(Split.of(stories), task, order, settings.grid(1), shapes, looked_up=False)
+    )
     costs = [work.flops(model, _padded_positions(loaded.batch)) for loaded in batches]
     index, share = typical(costs)
-    batch, step = batches[index].batch, TrainStep(task, settings, 10_000, Placement())
+    batch = step.place(batches[index].batch)
     state = step.initial_state(params)
 
     def run() -> None:
@@ -104,13 +109,11 @@ class _ForcedModel:
 class _ForcedTask:
     def __init__(self, task: Any) -> None:
         self._task, self.model = task, _ForcedModel(task.model)
-        self.special, self.lengths = task.special, task.lengths
+        self.special, self.lengths, self.table = task.special, task.lengths, task.table
 
-    def collate(
-        self, rows: Sequence[Sequence[Example]], slots: int, widths: Mapping[str, int]
-    ) -> Batch:
-        lengths = np.array([len(story["target"]) for (story,) in rows], np.int32)
-        return {"inputs": (self._task.collate(rows, slots, widths)["inputs"], lengths)}
+    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
+        lengths = rows.feature("target").lengths.astype(np.int32)
+        return {"inputs": (self._task.collate(rows, widths)["inputs"], lengths)}
 
 
 def generate(work: Work, model: str, count: int | None = None) -> Ready:

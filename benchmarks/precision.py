@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from common import cli
 from common.config import load_config
 from common.data.batches import Batches
-from common.data.loader import shuffled_batches
+from common.data.order import ShuffledBatches
 from common.sharding import Placement
 from common.training.run import Assemble
 from common.training.settings import TrainSettings
@@ -30,10 +30,10 @@ def training_losses(
     (*_, stage), prepared, *_ = assemble(config)
     settings, split = TrainSettings(0, **config.train), prepared.split("train")
     step = TrainStep(stage.task, settings, steps, Placement(config.parallel.mode, devices))
-    order = shuffled_batches(len(split), settings.batch_size, 0, range(steps))
+    order = ShuffledBatches(len(split), settings.batch_size, 0, range(steps))
     state, losses = step.initial_state(stage.initial_params(None)), list[float]()
     for loaded in Batches(split, stage.task, order, settings.grid(step.placement.devices)):
-        state, metrics = step(state, loaded.batch, len(losses))
+        state, metrics = step(state, step.place(loaded.batch), len(losses))
         losses.append(float(metrics["loss"]))
     return np.array(losses)
 

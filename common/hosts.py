@@ -57,6 +57,8 @@ def write_results(lines: Iterable[str], output: Path | None = None) -> None:
 
 
 def largest_on_any_host(value: int) -> int:
+    if jax.process_count() == 1:  # Called at every step.
+        return int(value)
     return int(multihost_utils.process_allgather(np.int32(value)).max())
 
 

@@ -18,7 +18,7 @@ class Placement:
         require_choice("parallel.mode", mode, ("jit", "fsdp", "pmap"))
         # Host by host, as `pmap` has them, so that each host's rows of a batch are one block.
         ordered = sorted(devices or jax.devices(), key=lambda device: device.process_index)
-        self.mode, self.devices = mode, len(ordered)
+        self.mode, self.devices, self.platform = mode, len(ordered), ordered[0].platform
         self.mesh = Mesh(np.array(ordered), (AXIS,), axis_types=(AxisType.Auto,))
         self.rows = NamedSharding(self.mesh, PartitionSpec(AXIS))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())

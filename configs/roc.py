@@ -43,9 +43,10 @@ def get_config() -> ConfigDict:
                 clip_norm=1.0,
                 precision="auto",  # auto | float32 | bfloat16
                 stories_per_row=4,
-                shapes=3,  # More shapes mean less padding and more compiling.
+                shapes=3,  # At most. More mean less padding and more compiling.
                 log_every=50,
-                checkpoint_every=500,  # Validates, then saves.
+                checkpoint_every=500,  # Validates, then saves, unless it has only just saved.
+                checkpoint_minutes=5.0,  # Also saves when it has not for this long.
             ),
             parallel=dict(
                 mode="jit",  # jit | fsdp | pmap

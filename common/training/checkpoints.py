@@ -8,11 +8,12 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from etils import epath
+from jaxtyping import UInt32
 from orbax.checkpoint import v1 as ocp
 
 from common.errors import UserError, require
@@ -28,8 +29,20 @@ _UNREACHED = re.compile("UNAVAILABLE|PERMISSION_DENIED|UNAUTHENTICATED|DEADLINE_
 
 
 def _val_loss(metrics: Any) -> float:
-    """A checkpoint that a signal asked for was not validated, and is never the best."""
+    """One that a signal or the clock asked for was not validated, and is never the best."""
     return math.inf if metrics["val_loss"] is None else metrics["val_loss"]
+
+
+class Snapshot(NamedTuple):
+    step: int
+    state: State
+    val_loss: float | None
+    inspections: State
+
+    @classmethod
+    def of(cls, step: int, state: State, val_loss: float | None) -> "Snapshot":
+        """Starts all that the devices must compute for a save, and does not wait for it."""
+        return cls(step, state, val_loss, jax.tree.map(_inspect, state))
 
 
 class Checkpoints:
@@ -56,21 +69,26 @@ class Checkpoints:
     def wait(self) -> None:
         self._checkpointer.wait()
 
-    def save(self, step: int, state: State, val_loss: float | None) -> None:
-        """Returns once the state is copied; the files are written in the background."""
-        checksums, finite = jax.device_get(_inspect(state))
-        require(finite, f"the weights are not finite at step {step}; {NOT_FINITE_ADVICE}")
-        metrics = {"val_loss": val_loss, "checksums": jax.tree.map(int, checksums)}
+    def save(self, snapshot: Snapshot) -> None:
+        """Returns once the host has the state; the files are written in the background."""
+        metrics = {"val_loss": snapshot.val_loss, "checksums": _checksums(snapshot.inspections)}
+        is_finite = all(x[1] for x in jax.device_get(jax.tree.leaves(snapshot.inspections)))
+        require(
+            is_finite, f"the weights are not finite at step {snapshot.step}; {NOT_FINITE_ADVICE}"
+        )
         # Without `force`, Orbax skips a save while the one before is still being written.
         # It also adds the metrics to the dictionary that it is given, hence the copy.
         self._checkpointer.save_checkpointables_async(
-            step, dict(state), force=True, metrics=metrics
+            snapshot.step, dict(snapshot.state), force=True, metrics=metrics
         )
 
     def check(self) -> None:
         """Raises whatever went wrong in the background, and does not wait."""
         if jax.process_count() == 1 and not self._checkpointer.is_saving_in_progress():
             self.wait()
+
+    def lowest_loss(self) -> float:
+        return min((_val_loss(x.metrics) for x in self._checkpointer.checkpoints), default=math.inf)
 
     def latest(self, abstract: State) -> tuple[int, State] | None:
         return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
@@ -88,7 +106,7 @@ class Checkpoints:
         for saved in candidates:
             with _damage() as causes:
                 state = self._checkpointer.load_checkpointables(saved.step, dict(abstract))
-                for part, checksum in jax.device_get(_inspect(state)[0]).items():
+                for part, checksum in _checksums(jax.tree.map(_inspect, state)).items():
                     require(checksum == saved.metrics["checksums"][part], f"wrong sum of {part}")
             if not causes:
                 found = saved.step, state
@@ -140,13 +158,15 @@ def _damage() -> Iterator[list[str]]:
         causes.append("another host could not read it")
 
 
-@jax.jit
-def _inspect(state: State) -> tuple[dict[str, jax.Array], jax.Array]:
-    """A checksum of each part, the same on any devices, and whether every number is finite."""
+@jax.jit  # For each shape of array, which compiles far sooner than one program for all arrays.
+def _inspect(x: jax.Array) -> UInt32[jax.Array, " 2"]:
+    """A checksum that is the same on any devices, and whether every number is finite."""
+    checksum = jax.lax.bitcast_convert_type(x, jnp.uint32).sum(dtype=jnp.uint32)
+    return jnp.stack([checksum, jnp.isfinite(x).all()])
 
-    def checksum(tree: Any) -> jax.Array:
-        words = (jax.lax.bitcast_convert_type(x, jnp.uint32) for x in jax.tree.leaves(tree))
-        return jnp.stack([x.sum(dtype=jnp.uint32) for x in words]).sum(dtype=jnp.uint32)
 
-    finite = jnp.stack([jnp.isfinite(x).all() for x in jax.tree.leaves(state)]).all()
-    return {part: checksum(tree) for part, tree in state.items()}, finite
+def _checksums(inspections: State) -> dict[str, int]:
+    return {
+        part: sum(int(x[0]) for x in jax.tree.leaves(tree)) % 2**32
+        for part, tree in jax.device_get(inspections).items()
+    }

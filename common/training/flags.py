@@ -16,8 +16,8 @@ def parse_training_flags(
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
     parser.add_argument(
         "--compile-for",
-        metavar="TPU",
-        help="do not train: report whether the config fits a TPU such as v5e:2x2, and its cost",
+        metavar="DEVICES",
+        help="do not train: report the memory and cost on, say, h100:8, t4:1 or v5e:2x2",
     )
     cli.add_host_flags(parser)
     args, config = cli.parse_with_config(parser, argv, usual_config)

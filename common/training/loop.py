@@ -8,20 +8,26 @@ import jax
 
 from common.data.batches import Batches
 from common.data.examples import Split
-from common.data.loader import prefetch, shuffled_batches
+from common.data.loader import prefetch
+from common.data.order import ShuffledBatches
 from common.data.packing import Grid
 from common.nn.params import Params, parameter_shapes
-from common.sharding import Placement, abstract
+from common.sharding import Placement
 from common.training.checkpoints import Checkpoints
 from common.training.journal import Journal, OnLog
 from common.training.run_folder import RunFolder
+from common.training.saving import Saver
 from common.training.settings import TrainSettings
-from common.training.step import TrainStep
+from common.training.step import TrainStep, stored
 from common.training.stopping import deferred_signals
-from common.training.task import Stage, Task
+from common.training.stopwatch import Stopwatch
+from common.training.task import Stage
 from common.training.validation import validate
 
 log = logging.getLogger("storygen")
+
+# Asking the other hosts whether to save makes all of them wait, so it is not done at every step.
+_STEPS_BETWEEN_ASKING = 10
 
 Plan = Sequence[tuple[Stage, range]]
 """Each stage, with its steps."""
@@ -34,6 +40,7 @@ class Trainer:
     val: Split
     settings: TrainSettings
     placement: Placement
+    watch: Stopwatch
     on_log: OnLog | None = None
 
     def fit(self, stages: Sequence[Stage]) -> tuple[int, Params]:
@@ -41,64 +48,86 @@ class Trainer:
         schedule = self.settings.stage_steps([stage.share for stage in stages], len(self.train))
         plan = [(stage, steps) for stage, steps in zip(stages, schedule, strict=True) if steps]
         inherited = None
-        for stage, steps in plan[self._stage_reached(plan) :]:
-            with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
-                self._train(stage, steps, inherited, checkpoints)
-                whole = abstract(parameter_shapes(stage.task.model), self.placement.replicated)
-                best_step, best = jax.device_get(checkpoints.best_params(whole))
-            inherited = best
+        with self.watch.timing("saving"), Saver(self.settings.checkpoint_minutes) as saver:
+            with self.watch.timing("starting"):
+                reached = self._stage_reached(plan)
+            for stage, steps in plan[reached:]:
+                with self.watch.timing("starting"):
+                    self._train(stage, steps, inherited, saver)
+                shapes = parameter_shapes(stage.task.model)
+                best_step, best = saver.best_params(shapes, self.placement)
+                inherited = best
         return best_step, best
 
-    def _train(
-        self, stage: Stage, steps: range, inherited: Params | None, checkpoints: Checkpoints
-    ) -> None:
-        settings = self.settings
+    def _train(self, stage: Stage, steps: range, inherited: Params | None, saver: Saver) -> None:
+        settings, watch = self.settings, self.watch
         train_step = TrainStep(stage.task, settings, len(steps), self.placement)
-        done, state = checkpoints.latest(train_step.abstract_state) or (
-            steps.start,
-            train_step.initial_state(stage.initial_params(inherited)),
-        )
+        checkpoints = saver.open_stage(self.run.checkpoints(stage.name))
+        if latest := checkpoints.latest(stored(train_step.abstract_state)):
+            done, state = latest[0], train_step.completed(latest[1])
+        else:
+            done, state = steps.start, train_step.initial_state(stage.initial_params(inherited))
         if done >= steps.stop:
             return
         if done > steps.start:
             log.info("Resuming stage %s after step %d", stage.name, done)
 
-        batches, val_batches = self._batches(stage.task, steps)
+        batches = training_batches(self.train, train_step, steps)
+        val_batches = self._val_batches(train_step)
+        loader = prefetch(batches, train_step.place, done - steps.start)
         journal = Journal(self.run, stage.name, steps, done, settings.log_every, self.on_log)
-        with journal, deferred_signals() as stop:
-            for step, loaded in enumerate(prefetch(batches, done - steps.start), done + 1):
+        steps_between_asking = _STEPS_BETWEEN_ASKING if jax.process_count() > 1 else 1
+        with journal, deferred_signals() as stop, watch.timing("stepping"):
+            for step, loaded in enumerate(watch.waiting_for(loader), done + 1):
                 state, metrics = train_step(state, loaded.batch, step)
                 journal.record_step(step, metrics, loaded)
-                checkpoints.check()
-                validating = step % settings.checkpoint_every == 0 or step == steps.stop
-                stopping = stop.is_due(step, validating)
-                if validating:
+                val_loss = None
+                if step % settings.checkpoint_every == 0 or step == steps.stop:
                     journal.flush()
-                    scores = validate(stage.task, state["params"], val_batches)
+                    with watch.timing("validating"):
+                        scores = validate(
+                            stage.task, state["params"], val_batches, train_step.table
+                        )
                     journal.record_validation(step, scores)
-                    checkpoints.save(step, state, scores["loss"])
-                elif stopping:
-                    journal.flush()
-                    checkpoints.save(step, state, val_loss=None)
+                    val_loss = scores["loss"]
+                elif step % steps_between_asking:
+                    continue
+                stopping = stop.is_due()
+                is_last = stopping or step == steps.stop
+                if is_last or saver.is_due(stored(state), val_loss is not None):
+                    journal.flush()  # Resuming would not log this step again.
+                    with watch.timing("saving"):
+                        saver.save(step, stored(state), val_loss, is_last)
+                elif val_loss is not None:
+                    with watch.timing("saving"):
+                        saver.keep_if_best(step, stored(state), val_loss)
                 if stopping:
+                    with watch.timing("saving"):
+                        saver.wait()
                     break
-            checkpoints.wait()
 
     def _stage_reached(self, plan: Plan) -> int:
         """A stage with a sound checkpoint needs nothing of those before it."""
         for index, (stage, steps) in reversed(list(enumerate(plan))[1:]):
             state = TrainStep(stage.task, self.settings, len(steps), self.placement).abstract_state
             with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
-                if checkpoints.latest(state):
+                if checkpoints.latest(stored(state)):
                     return index
         return 0
 
-    def _batches(self, task: Task, steps: range) -> tuple[Batches, Batches]:
-        settings, grid = self.settings, self.settings.grid(self.placement.devices)
-        order = shuffled_batches(len(self.train), settings.batch_size, settings.seed, steps)
-        # Validation has no accumulation, so it takes as many rows as one part does.
-        val_grid = Grid(grid.rows // settings.accumulation, grid.slots)
-        return (
-            Batches(self.train, task, order, grid, settings.shapes),
-            Batches.one_pass(self.val, task, val_grid),
-        )
+    def _val_batches(self, step: TrainStep) -> Batches:
+        """Validation has no accumulation, so it takes as many rows as one part of a batch does."""
+        grid = self.settings.grid(self.placement.devices)
+        grid = Grid(grid.rows // self.settings.accumulation, grid.slots)
+        return Batches.one_pass(self.val, step.task, grid, looked_up=not step.has_table)
+
+
+def training_batches(split: Split, step: TrainStep, steps: range) -> Batches:
+    """Returns the batches of these steps of a run, as `step` takes them."""
+    settings, placement = step.settings, step.placement
+    order = ShuffledBatches(len(split), settings.batch_size, settings.seed, steps)
+    grid, shapes = (
+        settings.grid(placement.devices),
+        settings.shape_count(len(steps), placement.platform),
+    )
+    return Batches(split, step.task, order, grid, shapes, looked_up=not step.has_table)

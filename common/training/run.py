@@ -18,6 +18,7 @@ from common.training.journal import OnLog
 from common.training.loop import Trainer
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
+from common.training.stopwatch import Stopwatch
 from common.training.task import Stage
 from common.weights.card import make_card
 
@@ -46,9 +47,11 @@ def train_and_export(
     assemble: Assemble,
     on_log: OnLog | None = None,
 ) -> str:
+    watch = Stopwatch()
     settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
-    (stages, prepared, export, introduction), run = assemble(config), RunFolder(workdir)
+    with watch.timing("preparing"):
+        (stages, prepared, export, introduction), run = assemble(config), RunFolder(workdir)
     # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
     logging.getLogger("absl").addFilter(_is_not_a_full_disk)
     with (
@@ -60,11 +63,13 @@ def train_and_export(
             log.info("This run has already finished.")
         else:
             splits = prepared.split("train"), prepared.split("val")
-            step, params = Trainer(run, *splits, settings, placement, on_log).fit(stages)
+            step, params = Trainer(run, *splits, settings, placement, watch, on_log).fit(stages)
             card = make_card(
                 introduction, config.to_dict(), prepared.record, run.validation_at(step)
             )
-            run.export(card, lambda folder: export(params, decoding, folder))
+            with watch.timing("saving"):
+                run.export(card, lambda folder: export(params, decoding, folder))
+            log.info(watch.summary())
     return str(run.model)
 
 

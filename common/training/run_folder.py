@@ -33,7 +33,8 @@ _MAY_CHANGE = tuple(
     """format_version written_by prepared.path prepared.parser parallel.
     data.path data.conceptnet data.glove data.sentence_encoder
     model.pretrained model.bert model.bart
-    train.log_every train.checkpoint_every train.accumulation train.shapes""".split()
+    train.log_every train.checkpoint_every train.checkpoint_minutes
+    train.accumulation train.shapes""".split()
 )
 
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from common.data.packing import Grid
 from common.errors import require, require_positive, require_seed
 
+# On an accelerator, a further shape saves less than its compiling costs before this many steps.
+_STEPS_PER_SHAPE = 50_000
+
 
 @dataclass(frozen=True)
 class TrainSettings:
@@ -25,6 +28,7 @@ class TrainSettings:
     shapes: int
     log_every: int
     checkpoint_every: int
+    checkpoint_minutes: float = 5.0
 
     def __post_init__(self) -> None:
         positive = vars(self).keys() - {"seed", "warmup_steps", "precision"}
@@ -35,6 +39,10 @@ class TrainSettings:
     def grid(self, devices: int) -> Grid:
         """Each device gets the same number of rows, in each part of the batch."""
         return Grid.holding(self.batch_size, self.stories_per_row, devices * self.accumulation)
+
+    def shape_count(self, steps: int, platform: str) -> int:
+        """Returns the most shapes that are worth compiling for a stage of so many steps."""
+        return self.shapes if platform == "cpu" else min(self.shapes, 1 + steps // _STEPS_PER_SHAPE)
 
     def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:
         """Each stage's steps, counted from 0 over the whole run. The last gets at least one."""

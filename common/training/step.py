@@ -1,6 +1,7 @@
 """One step of training: a pure function, and the three ways to run it on many devices."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from common.data.batches import Batch
+from common.data.rows import look_up
 from common.nn.losses import Term, Terms, combine
 from common.nn.params import Params, parameter_shapes
 from common.sharding import AXIS, Placement, abstract
@@ -20,9 +23,15 @@ from common.training.settings import TrainSettings
 from common.training.task import Task
 
 State = dict[str, Any]
-"""`params`, and `optimizer` with Adam's `count`, `mu` and `nu`."""
+"""`params`; `optimizer`, with Adam's `count`, `mu` and `nu`; and `rounded`.
+
+`rounded` has the large matrices in the compute type, by path. The update writes them while it has
+the weights at hand, so that the next step need not read those again to round them.
+"""
 Metrics = dict[str, Float[Array, ""]]
 
+_MULTIPLIED = re.compile(r"/layers_\d+/.+/kernel$|^vocabulary/embedding$")
+_MOST_TABLE_BYTES = 2**31
 NOT_FINITE_ADVICE = "train again in another --workdir, with a lower train.learning_rate"
 
 
@@ -75,64 +84,116 @@ class TrainStep:
     steps: int
     placement: Placement
 
-    def update(self, state: State, batch: Batch, step: Int[Array, ""]) -> tuple[State, Metrics]:
+    def update(
+        self, state: State, batch: Batch, step: Int[Array, ""], table: Array | None
+    ) -> tuple[State, Metrics]:
+        batch = look_up(batch, table)
         key = jax.random.fold_in(jax.random.key(self.settings.seed), step)
         compute = functools.partial(gradients, accumulation=self.settings.accumulation)
         if self.placement.mode == "pmap":  # Where `batch` is one device's rows, and not all.
             key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
             compute = functools.partial(compute, sum_devices=lambda x: jax.lax.psum(x, AXIS))
-        grads, terms = compute(self.task, state["params"], batch, key)
+        widened = {path: x.astype(jnp.float32) for path, x in state["rounded"].items()}
+        params = unflatten_dict(flatten_dict(state["params"], sep="/") | widened, sep="/")
+        grads, terms = compute(self.task, params, batch, key)
         metrics = {
             "loss": combine(terms, self.task.coefficients),
-            "grad_norm": optax.tree.norm(grads),
+            "grad_norm": _norm(grads),
             **{name: term.mean for name, term in terms.items()},
         }
-        return self._descend(state, grads), metrics
+        return self.completed(self._descend(state, grads, metrics["grad_norm"])), metrics
+
+    def place(self, batch: Batch) -> Batch:
+        """Starts copying this host's rows of a batch to their devices."""
+        if self.placement.mode != "pmap":
+            return self.placement.split_rows(batch)
+        own = Placement(devices=self.placement.mesh.local_devices)
+        by_device = jax.tree.map(lambda x: x.reshape(own.devices, -1, *x.shape[1:]), batch)
+        return jax.device_put(by_device, own.rows)
 
     def __call__(self, state: State, batch: Batch, step: int) -> tuple[State, Metrics]:
-        """Updates with this host's rows of the batch, and uses `state` up."""
-        placement = self.placement
+        """Updates with a batch from `place`, and uses `state` up."""
+        placement, results = self.placement, self.program(state, batch, np.int32(step), self.table)
         if placement.mode != "pmap":
-            return self.program(state, placement.split_rows(batch), np.int32(step))
-        devices = len(placement.mesh.local_devices)
-        by_device = jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
-        results = self.program(state, by_device, np.int32(step))
+            return results
         # `pmap` hands each host arrays of its own, which a checkpoint cannot take.
         return multihost_utils.host_local_array_to_global_array(
             results, placement.mesh, placement.replicated.spec
         )
 
+    @property
+    def has_table(self) -> bool:
+        """Whether the devices keep the task's table, so that batches need only point into it."""
+        return self.task.table is not None and self.task.table.nbytes <= _MOST_TABLE_BYTES
+
+    @functools.cached_property
+    def table(self) -> Array | None:
+        return self.placement.replicate(self.task.table) if self.has_table else None
+
     @functools.cached_property
     def program(self) -> Any:
         placement, state = self.placement, self.placement.of_state(self.abstract_state)
         if placement.mode == "pmap":
-            axes: Any = {"in_axes": (None, 0, None), "out_axes": None}
+            axes: Any = {"in_axes": (None, 0, None, None), "out_axes": None}
             devices = list(placement.mesh.devices)
             return jax.pmap(self.update, AXIS, devices=devices, donate_argnums=0, **axes)
         return jax.jit(
             self.update,
-            in_shardings=(state, placement.rows, placement.replicated),
+            in_shardings=(state, placement.rows, placement.replicated, placement.replicated),
             out_shardings=(state, placement.replicated),
             donate_argnums=0,
         )
 
     @functools.cached_property
     def abstract_state(self) -> State:
-        shapes = jax.eval_shape(self._with_optimizer, parameter_shapes(self.task.model))
+        def of(params: Params) -> State:
+            return self.completed(
+                {"params": params, "optimizer": optax.scale_by_adam().init(params)}
+            )
+
+        shapes = jax.eval_shape(of, parameter_shapes(self.task.model))
         return abstract(shapes, self.placement.of_state(shapes))
 
     def initial_state(self, params: Params) -> State:
-        shardings = self.placement.of_state(self.abstract_state)
-        return jax.jit(self._with_optimizer, out_shardings=shardings)(params)
+        """Array by array: a program for the whole state would take seconds to compile."""
 
-    def _with_optimizer(self, params: Params) -> State:
-        return {"params": params, "optimizer": optax.scale_by_adam().init(params)}
+        def placed(x: Any, like: Any) -> Array:
+            own = np.array(x, like.dtype)  # A CPU would share the memory, and the step uses it up.
+            return jax.make_array_from_callback(like.shape, like.sharding, own.__getitem__)
 
-    def _descend(self, state: State, grads: Params) -> State:
+        def zeros(like: Any) -> Array:
+            return jnp.zeros(like.shape, like.dtype, device=like.sharding)
+
+        wanted = self.abstract_state
+        params = jax.tree.map(placed, params, wanted["params"])
+        return self.completed(
+            {"params": params, "optimizer": jax.tree.map(zeros, wanted["optimizer"])}
+        )
+
+    def completed(self, state: State) -> State:
+        """Returns the whole state, from its `stored` parts."""
+        dtype, params = self.task.model.dtype, flatten_dict(state["params"], sep="/")
+        large = () if dtype == jnp.float32 else filter(_MULTIPLIED.search, params)
+        return {**state, "rounded": {path: params[path].astype(dtype) for path in large}}
+
+    def _descend(self, state: State, grads: Params, norm: Float[Array, ""]) -> State:
         """Not an `optax.chain`, whose state would tie checkpoints to the order of its links."""
         settings, moments = self.settings, state["optimizer"]
         rate = learning_rate(settings, self.steps)(moments.count)
-        clipped, _ = optax.clip_by_global_norm(settings.clip_norm).update(grads, optax.EmptyState())
+        clipped = optax.tree.scale(
+            settings.clip_norm / jnp.maximum(norm, settings.clip_norm), grads
+        )
         direction, moments = optax.scale_by_adam(eps=settings.adam_epsilon).update(clipped, moments)
         params = optax.tree.add_scale(state["params"], -rate, direction)
         return {"params": params, "optimizer": moments}
+
+
+def stored(state: State) -> State:
+    """Returns the parts of the state that a checkpoint holds."""
+    return {part: state[part] for part in ("params", "optimizer")}
+
+
+def _norm(grads: Params) -> Float[Array, ""]:
+    """Takes a kernel for each matrix and a few for all the rest, where Optax takes two for each."""
+    squares = [jnp.square(x) for x in jax.tree.leaves(grads)]
+    return jnp.sqrt(jnp.hstack([x.sum(tuple(range(1, x.ndim))) for x in squares]).sum())

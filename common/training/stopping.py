@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import jax
-
 from common.hosts import largest_on_any_host
 
 log = logging.getLogger("storygen")
@@ -17,23 +15,17 @@ log = logging.getLogger("storygen")
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 # A wrapper such as `timeout` may send one signal twice.
 _SECONDS_OF_ONE_SIGNAL = 2
-# Asking the other hosts makes all of them wait, so it is not done at every step.
-_STEPS_BETWEEN_ASKING = 10
 
 
 class StopRequest:
     def __init__(self) -> None:
         self.signal, self.time = 0, 0.0
 
-    def is_due(self, step: int, is_saving: bool) -> bool:
+    def is_due(self) -> bool:
         """Every host gets the same answer, so that all save the same step."""
-        if jax.process_count() > 1:
-            if step % _STEPS_BETWEEN_ASKING and not is_saving:
-                return False
-            anywhere = largest_on_any_host(self.signal)
-            self.signal = self.signal or anywhere
-            return bool(anywhere)
-        return bool(self.signal)
+        anywhere = largest_on_any_host(self.signal)
+        self.signal = self.signal or anywhere
+        return bool(anywhere)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from common.data.batches import Batch, Batches
+from common.data.rows import look_up
 from common.nn.losses import Terms, combine
 from common.nn.params import Params
 from common.sharding import Placement
@@ -15,23 +16,34 @@ from common.training.task import Task
 Suffixes = str | tuple[str, ...]
 
 
-def validate(task: Task, params: Params, batches: Batches) -> dict[str, float]:
+def validate(
+    task: Task, params: Params, batches: Batches, table: jax.Array | None = None
+) -> dict[str, float]:
     """The loss, each term's mean and the perplexity. Sums are divided once, at the end."""
-    terms = summed_terms(task, params, batches)
+    terms = summed_terms(task, params, batches, table=table)
     means = {name: float(term.mean) for name, term in terms.items()}
     loss, ppl = combine(terms, task.coefficients), np.exp(means["words"])
     return {"loss": float(loss), "ppl": float(ppl), **means}
 
 
-def summed_terms(task: Task, params: Params, batches: Batches, suffix: Suffixes = "") -> Terms:
+def summed_terms(
+    task: Task,
+    params: Params,
+    batches: Batches,
+    suffix: Suffixes = "",
+    table: jax.Array | None = None,
+) -> Terms:
     """Those whose names end in `suffix`. What only the others need is never computed."""
     placement, parts = Placement(), []
     for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
-        parts.append(_terms(task, suffix, params, placement.split_rows(loaded.batch)))
+        parts.append(_terms(task, suffix, params, placement.split_rows(loaded.batch), table))
         jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
     return jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _terms(task: Task, suffix: Suffixes, params: Params, batch: Batch) -> Terms:
-    return {name: x for name, x in task.terms(params, batch, None).items() if name.endswith(suffix)}
+def _terms(
+    task: Task, suffix: Suffixes, params: Params, batch: Batch, table: jax.Array | None
+) -> Terms:
+    terms = task.terms(params, look_up(batch, table), None)
+    return {name: term for name, term in terms.items() if name.endswith(suffix)}

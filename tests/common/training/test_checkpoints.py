@@ -8,7 +8,7 @@ from etils import epath
 from orbax.checkpoint import v1 as ocp
 
 from common.errors import UserError
-from common.training.checkpoints import Checkpoints
+from common.training.checkpoints import Checkpoints, Snapshot
 
 
 def state(step):
@@ -25,7 +25,7 @@ def abstract():
 def save(folder, losses):
     with Checkpoints(epath.Path(folder)) as checkpoints:
         for step, loss in losses.items():
-            checkpoints.save(step, state(step), loss)
+            checkpoints.save(Snapshot.of(step, state(step), loss))
 
 
 def steps_found(folder):
@@ -90,5 +90,7 @@ def test_nothing_is_moved_when_the_fault_may_not_be_the_files(tmp_path, monkeypa
 def test_a_state_that_is_not_finite_is_not_saved(tmp_path):
     save(tmp_path, {1: 1.0})
     with Checkpoints(epath.Path(tmp_path)) as checkpoints, pytest.raises(UserError, match="finite"):
-        checkpoints.save(2, {**state(2), "optimizer": {"count": jnp.float32(jnp.inf)}}, 0.5)
+        checkpoints.save(
+            Snapshot.of(2, {**state(2), "optimizer": {"count": jnp.float32(jnp.inf)}}, 0.5)
+        )
     assert steps_found(tmp_path) == (1, 1)
