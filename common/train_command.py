@@ -5,7 +5,9 @@ import json
 
 from ml_collections import ConfigDict
 
-from common import ahead_of_time
+from common.ahead_of_time.programs import as_on_accelerator, programs
+from common.ahead_of_time.report import estimate
+from common.ahead_of_time.targets import Target
 from common.hosts import join_hosts, write_results
 from common.runtime import choose_platform
 from common.training.run import Assemble, train_and_export
@@ -13,11 +15,11 @@ from common.training.run import Assemble, train_and_export
 
 def train_command(args: argparse.Namespace, config: ConfigDict, assemble: Assemble) -> None:
     if args.compile_for:
-        placement = ahead_of_time.tpu_placement(config, args.compile_for)
-        config = ahead_of_time.as_on_tpu(config)
+        target = Target.named(args.compile_for, config.parallel.mode)
+        config = as_on_accelerator(config, target.has_bfloat16)
         stages, prepared, *_ = assemble(config)
-        for program in ahead_of_time.programs(config, stages, prepared.split("train"), placement):
-            print(json.dumps(ahead_of_time.estimate(program)), flush=True)
+        for program in programs(config, stages, prepared.split("train"), target.placement):
+            print(json.dumps(estimate(program, target)), flush=True)
     else:
         choose_platform(config.parallel.platform)
         join_hosts(args)

@@ -29,7 +29,7 @@ for devices in (1, 4, 8):
         step = TrainStep(task, settings, 3, Placement(mode, jax.devices()[:devices]))
         state, curve = step.initial_state(random_params(task.model)), []
         for number, loaded in enumerate(batches):
-            state, metrics = step(state, loaded.batch, number)
+            state, metrics = step(state, step.place(loaded.batch), number)
             curve.append([float(metrics["loss"]), float(metrics["grad_norm"])])
         embedding = state["params"]["vocabulary"]["embedding"]
         share = embedding.addressable_data(0).size / embedding.size

@@ -13,7 +13,7 @@ import pytest
 import etrica_jax.assembly
 import shgn_jax.assembly
 from benchmarks.precision import losses_in, training_losses
-from common import ahead_of_time
+from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.config import load_config
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
@@ -43,13 +43,11 @@ def losses(name, variant, steps, devices=None, **overrides):
 @pytest.mark.slow
 @BOTH_MODELS
 def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
-    config = ahead_of_time.as_on_tpu(load_config(f"configs/{name}.py:demo"))
+    config = as_on_accelerator(load_config(f"configs/{name}.py:demo"))
     stages, prepared, *_ = ASSEMBLE[name](config)
-    programs = list(
-        ahead_of_time.programs(config, stages[-1:], prepared.split("train"), Placement())
-    )
-    assert len(programs) == 2
-    for program in programs:
+    found = list(programs(config, stages[-1:], prepared.split("train"), Placement()))
+    assert len(found) == 2
+    for program in found:
         exported = jax.export.export(program.function, platforms=["cuda"])(*program.arguments)
         products = re.findall(r"dot_general.*: \((.*)\) ->", exported.mlir_module())
         large = [
@@ -100,7 +98,7 @@ def test_an_accelerator_learns_what_the_cpu_does(name, mode):
 def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
     config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
     (*_, stage), prepared, *_ = ASSEMBLE[name](config)
-    examples = [prepared.split("train").examples[index] for index in range(70)]
+    examples = [prepared.split("train")[index] for index in range(70)]
 
     def write():
         params, decoding = random_params(stage.task.model), Decoding(**config.decoding)

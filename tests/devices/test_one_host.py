@@ -10,12 +10,12 @@ import pytest
 from common.cli import add_host_flags
 from common.config import load_config
 from common.data.batches import Batches
-from common.data.examples import Split
 from common.data.packing import Grid
 from common.errors import UserError
 from common.hosts import join_hosts
 from etrica_jax import train
 from etrica_jax.assembly import assemble
+from tests.support import assert_trees_close
 
 
 def test_a_platform_that_is_not_there_is_refused(tmp_path):
@@ -41,25 +41,15 @@ def test_wrong_host_flags_are_named(flags, message):
         join_hosts(parser.parse_args(flags.split()))
 
 
-def test_a_host_reads_only_its_own_stories(monkeypatch):
+def test_a_host_builds_only_its_own_rows(monkeypatch):
     stages, prepared, *_ = assemble(load_config("configs/roc.py:tiny"))
-    split, read = prepared.split("val"), []
-
-    class Watched:
-        def __len__(self):
-            return len(split)
-
-        def __getitem__(self, index):
-            read.append(index)
-            return split.examples[index]
-
-    batches = Batches.one_pass(Split(Watched(), split.lengths), stages[-1].task, Grid(4, 4))
+    batches = Batches.one_pass(prepared.split("val"), stages[-1].task, Grid(4, 4))
+    whole = batches[0].batch
     monkeypatch.setattr(jax, "process_count", lambda: 2)
-    for host in (0, 1):
+    for host, rows in enumerate([slice(0, 2), slice(2, 4)]):
         monkeypatch.setattr(jax, "process_index", lambda host=host: host)
-        assert len(batches[0].batch["target"].labels) == 2
-        assert len(read) == 8 * (host + 1)
-    assert sorted(read) == list(range(16))
+        expected = jax.tree.map(lambda x, rows=rows: x[rows], whole)
+        assert_trees_close(batches[0].batch, expected, 0, 0)
 
 
 def test_the_step_compiles_once_and_nothing_else_does_between_steps(tmp_path, monkeypatch, caplog):

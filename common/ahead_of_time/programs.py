@@ -1,0 +1,65 @@
+"""The programs that a config would run, with abstract arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from common.data.examples import Split
+from common.inference import DEFAULT_BATCH_SIZE
+from common.inference.generation import generation_batches, generation_step
+from common.nn.decoding import Decoding, Search
+from common.nn.params import parameter_shapes
+from common.sharding import Placement, abstract
+from common.training.loop import training_batches
+from common.training.settings import TrainSettings
+from common.training.step import TrainStep
+from common.training.task import Stage
+
+# Shapes come from this many stories, so that the answer does not wait for a whole corpus.
+_STORIES = 1024
+_SURVEYED_STEPS = range(200)
+
+
+class Program(NamedTuple):
+    name: str
+    function: Any
+    arguments: tuple[Any, ...]
+    is_loop: bool = False
+    """Whether it is reported by the round, which in decoding is a token."""
+
+
+def as_on_accelerator(config: ConfigDict, has_bfloat16: bool = True) -> ConfigDict:
+    """Returns the config with few stories, and with the precision that `auto` would be there."""
+    config = ConfigDict(config.to_dict())
+    config.data.train_limit = min(config.data.train_limit or _STORIES, _STORIES)
+    config.data.eval_limit = 1
+    if config.train.precision == "auto":
+        config.train.precision = "bfloat16" if has_bfloat16 else "float32"
+    return config
+
+
+def programs(
+    config: ConfigDict, stages: Sequence[Stage], split: Split, placement: Placement
+) -> Iterator[Program]:
+    """Yields each stage's training step at its widest shape, then the last one's decoding."""
+    settings = TrainSettings(config.seed, **config.train)
+    for stage in (stage for stage in stages if stage.share):
+        step = TrainStep(stage.task, settings, settings.warmup_steps + 1, placement)
+        batch = training_batches(split, step, _SURVEYED_STEPS).widest()
+        whole = np.int32(0), stage.task.table if step.has_table else None
+        arguments = abstract(batch, placement.rows), *abstract(whole, placement.replicated)
+        yield Program(f"train {stage.name}", step.program, (step.abstract_state, *arguments))
+
+    task, decoding = stages[-1].task, Decoding(**config.decoding)
+    batches = generation_batches(task, split, decoding, DEFAULT_BATCH_SIZE, placement.devices)
+    batch = batches.widest()
+    shared = parameter_shapes(task.model), Search.of(decoding), np.uint32(0)
+    rows = batch["inputs"], np.zeros(len(batch["target"].labels), np.int32), None
+    yield Program(
+        "decode",
+        generation_step(task.model, task.special, placement.mesh),
+        (*abstract(shared, placement.replicated), *abstract(rows, placement.rows)),
+        is_loop=True,
+    )
