@@ -18,7 +18,7 @@ from common.data.loader import shuffled_batches
 from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generation_batches, generation_step
-from common.nn.decoding import Decoding
+from common.nn.decoding import Decoding, Search
 from common.nn.params import parameter_shapes
 from common.sharding import Placement, abstract
 from common.training.settings import TrainSettings
@@ -86,11 +86,11 @@ def programs(
     task, decoding = stages[-1].task, Decoding(**config.decoding)
     batches = generation_batches(task, split, decoding, DEFAULT_BATCH_SIZE, placement.devices)
     batch = batches.widest()
-    whole = parameter_shapes(task.model), np.uint32(0)
+    whole = parameter_shapes(task.model), Search.of(decoding), np.uint32(0)
     rows = batch["inputs"], np.zeros(len(batch["target"].labels), np.int32), None
     yield Program(
         "decode",
-        generation_step(task.model, decoding, task.special, placement.mesh),
+        generation_step(task.model, task.special, placement.mesh),
         (*abstract(whole, placement.replicated), *abstract(rows, placement.rows)),
     )
 

@@ -32,6 +32,9 @@ from shgn_jax.task import ShgnTask
 
 log = logging.getLogger("storygen")
 
+# With these, nearly every context of up to eight sentences meets the same compiled program.
+_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128}
+
 
 class Encoding(NamedTuple):
     task: ShgnTask
@@ -138,7 +141,7 @@ class EndingWriter:
         settings, (task, examples, _) = self.decoding.override(**decoding), encoding
         choose = Reranker(self.codec.tokenizer.decode)
         return generate_tokens(
-            task, self.params, examples, settings, seed, batch_size, None, choose
+            task, self.params, examples, settings, seed, batch_size, None, choose, _LEAST_WIDTHS
         )
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:

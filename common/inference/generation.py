@@ -2,7 +2,8 @@
 
 import functools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -15,7 +16,7 @@ from common.data.batches import Batches, batches_of, own_rows
 from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.errors import require, require_seed
-from common.nn.decoding import Decoding, SpecialTokens, decode
+from common.nn.decoding import Decoding, Search, SpecialTokens, decode
 from common.nn.params import Params
 from common.nn.seq2seq import Seq2Seq
 from common.runtime import memory_advice
@@ -26,33 +27,41 @@ log = logging.getLogger("storygen")
 
 LOWER_BATCH_SIZE = "lower --batch-size"
 
+# So few stories on a device wait on reading the weights. Padding then costs them little, and a
+# compilation as much as ten calls, so their shapes are rounded up to a few that later calls share.
+_FEW_STORIES = 4
+_LEAST_WIDTH = 64
+_LEAST_CACHE = 256  # Entries of one story, which its beams share.
+
 Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
 """Which candidate to keep for the story at an index."""
 
 
 @functools.cache
-def generation_step(
-    model: Seq2Seq, decoding: Decoding, special: SpecialTokens, mesh: Mesh
-) -> Callable[..., Array]:
+def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Callable[..., Array]:
     def generate_batch(
         params: Params,
+        search: Search,
         seed: Int[Array, ""],
         inputs: Any,
         indices: Int[Array, " stories"],
         sentences: Int[Array, " stories"] | None,
-    ) -> Int[Array, "stories*candidates max_new_tokens"]:
+    ) -> Int[Array, "stories*candidates room"]:
         """Encodes once, then decodes. A story's draws come from the seed and its index."""
         apply = functools.partial(model.apply, {"params": params})
-        length, limit = special.length(decoding), len(params["decoder"]["positions"])
-        require(length <= limit, f"max_new_tokens is more than the model's {limit} positions allow")
-        cache: Any = apply(inputs, decoding.beams, method="start")
+        limit = _positions(params)
+        require(
+            len(special.prefix) + search.room <= limit,
+            f"max_new_tokens is more than the model's {limit} positions allow",
+        )
+        cache: Any = apply(inputs, search.beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
         step: Any = functools.partial(apply, method="step")
-        return decode(step, cache, keys, decoding, special, sentences)
+        return decode(step, cache, keys, search, special, sentences)
 
     # Each device runs a loop of its own, so none waits for another after each token.
     whole, rows = PartitionSpec(), PartitionSpec(AXIS)
-    specs = whole, whole, rows, rows, rows
+    specs = whole, whole, whole, rows, rows, rows
     return jax.jit(
         jax.shard_map(generate_batch, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False)
     )
@@ -82,8 +91,13 @@ def generate_tokens(
     batch_size: int,
     sentences: Sequence[int] | None = None,
     choose: Choose = lambda story, candidates: 0,
+    least_widths: Mapping[str, int] | None = None,
 ) -> Int[np.ndarray, "stories max_new_tokens"]:
-    """A row of tokens for each example, in the order given."""
+    """Returns a row of tokens for each example, in the order given.
+
+    A call with few stories pads each input stream to a power of two. `least_widths` holds the
+    first of these for the streams that are usually much shorter or longer than a sentence or two.
+    """
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
     require_seed(seed)
     if sentences:
@@ -92,17 +106,39 @@ def generate_tokens(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
     placement, special = Placement(), task.special
-    generate_batch = generation_step(task.model, decoding, special, placement.mesh)
-    batches = generation_batches(task, Split.of(examples), decoding, batch_size, placement.devices)
+    split, search = Split.of(examples), Search.of(decoding)
+    generate_batch = generation_step(task.model, special, placement.mesh)
+    batches = generation_batches(task, split, decoding, batch_size, placement.devices)
+    if len(examples) <= _FEW_STORIES * placement.devices:
+        streams = task.lengths(split.lengths)
+        least = [(least_widths or {}).get(stream, _LEAST_WIDTH) for stream in streams]
+        batches.shapes = _power_of_two(np.maximum(batches.shapes, least))
+        search = _with_spare_room(search, _positions(params) - len(special.prefix))
+        if sentences is None and special.separators:
+            sentences = [0] * len(examples)  # Free, but by the program that can hold them.
     drawn = np.zeros((len(examples), decoding.candidates, decoding.max_new_tokens), np.int32)
     for batch, places, *_ in tqdm(batches, "Writing", unit="batch", delay=2):
         indices = own_rows(places[:, 0]).astype(np.int32)
         quotas = None if sentences is None else np.array(sentences, np.int32)[indices]
         rows = placement.split_rows((batch["inputs"], indices, quotas))
-        written = gather(generate_batch(params, np.uint32(seed), *rows))
+        written = gather(generate_batch(params, search, np.uint32(seed), *rows))
+        written = written[:, : decoding.max_new_tokens]
         drawn[places[:, 0]] = written.reshape(-1, *drawn.shape[1:])
     tokens = np.array([own[choose(story, own)] for story, own in enumerate(drawn)])
     if cut := int((tokens != special.end).all(axis=1).sum()):
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)
     return tokens
+
+
+def _with_spare_room(search: Search, most: int) -> Search:
+    bucket = int(_power_of_two(max(search.room, _LEAST_CACHE // search.beams)))
+    return replace(search, room=max(search.room, min(bucket, most)))
+
+
+def _power_of_two(sizes: Int[Any, "*shape"]) -> Int[np.ndarray, "*shape"]:
+    return 2 ** np.ceil(np.log2(sizes)).astype(int)
+
+
+def _positions(params: Params) -> int:
+    return len(params["decoder"]["positions"])

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.decoding.settings import Decoding, Rules, Scores, SpecialTokens
+from common.nn.decoding.settings import Rules, Scores, Search, SpecialTokens
 from common.nn.vocabulary import BLOCK
 
 
@@ -22,8 +22,8 @@ class BeamSearch(NamedTuple):
     done: Bool[Array, " stories"]
 
     @classmethod
-    def start(cls, blank: Int[Array, "stories length"], decoding: Decoding) -> "BeamSearch":
-        tokens = blank[:, None].repeat(decoding.num_beams, axis=1)
+    def start(cls, blank: Int[Array, "stories length"], search: Search) -> "BeamSearch":
+        tokens = blank[:, None].repeat(search.num_beams, axis=1)
         empty = jnp.full(tokens.shape[:2], -jnp.inf, jnp.float32)
         parents, done = jnp.zeros(empty.shape, jnp.int32), jnp.zeros(len(blank), bool)
         return cls(tokens, empty.at[:, 0].set(0), parents, tokens, empty, done)
@@ -38,19 +38,19 @@ class BeamSearch(NamedTuple):
         rules: Rules,
         index: Int[Array, ""],
         keys: PRNGKeyArray,
-        decoding: Decoding,
+        search: Search,
         special: SpecialTokens,
     ) -> "BeamSearch":
-        stories, beams, length = self.live.shape
+        stories, beams, _ = self.live.shape
         totals = self.live_scores[..., None] + rules(jax.nn.log_softmax(logits))
         # Twice as many candidates as beams, since each beam may end.
         scores, places = _top_k(totals.reshape(stories, -1), 2 * beams)
         parents, chosen = jnp.divmod(places, logits.shape[-1])
         tokens = _pick(self.live, parents).at[..., index + 1].set(chosen)
-        ends = (chosen == special.end) | (index + 2 == length)
+        ends = (chosen == special.end) | (index + 1 == special.last_index(search))
         live_scores, going_on = jax.lax.top_k(jnp.where(ends, -jnp.inf, scores), beams)
 
-        penalty = (index + 1.0) ** decoding.length_penalty
+        penalty = (index + 1.0) ** search.length_penalty
         admitted = ends & (jnp.arange(2 * beams) < beams) & ~self.done[:, None]
         scores = jnp.hstack([self.finished_scores, jnp.where(admitted, scores / penalty, -jnp.inf)])
         finished_scores, kept = jax.lax.top_k(scores, beams)

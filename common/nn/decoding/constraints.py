@@ -5,14 +5,14 @@ import itertools
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from common.nn.decoding.settings import Decoding, Scores, SpecialTokens
+from common.nn.decoding.settings import Scores, Search, SpecialTokens
 
 Written = Int[Array, "stories beams length"]
 Index = Int[Array, ""]
 
 
 def constrain(
-    decoding: Decoding,
+    search: Search,
     special: SpecialTokens,
     tokens: Written,
     index: Index,
@@ -20,10 +20,10 @@ def constrain(
     scores: Scores,
 ) -> Scores:
     """The scores of the token after `index`, with the forbidden ones at -inf."""
-    if 0 < decoding.no_repeat_ngram_size <= tokens.shape[-1]:
-        scores = _block_repeats(scores, tokens, index, decoding.no_repeat_ngram_size, special)
+    if 0 < search.no_repeat_ngram_size <= tokens.shape[-1]:
+        scores = _block_repeats(scores, tokens, index, search.no_repeat_ngram_size, special)
     if sentences is not None:
-        scores = _hold_to_sentences(scores, tokens, index, sentences, special)
+        scores = _hold_to_sentences(scores, tokens, index, sentences, search, special)
     for position, token in enumerate(special.prefix[1:]):
         scores = _force(scores, index == position, token)
     return scores
@@ -58,17 +58,19 @@ def _hold_to_sentences(
     tokens: Written,
     index: Index,
     sentences: Int[Array, " stories"],
+    search: Search,
     special: SpecialTokens,
 ) -> Scores:
+    """A story with 0 `sentences` is left free."""
     separator, latest = special.separators[0], tokens[..., index]
     owed = sentences[:, None] - jnp.sum(tokens == separator, axis=-1)
     unstarted = ~special.is_word(latest) | (index < len(special.prefix))
     # Each sentence still owed needs a word and its separators.
-    out_of_room = tokens.shape[-1] - 1 - index < (1 + len(special.separators)) * owed
-    scores = _forbid(scores, owed > 0, special.end)
-    scores = _forbid(scores, unstarted, separator)
-    scores = _force(scores, out_of_room & ~unstarted, separator)
-    scores = _force(scores, owed <= 0, special.end)
+    out_of_room = special.last_index(search) - index < (1 + len(special.separators)) * owed
+    held = _forbid(scores, owed > 0, special.end)
+    held = _forbid(held, unstarted, separator)
+    held = _force(held, out_of_room & ~unstarted, separator)
+    held = _force(held, owed <= 0, special.end)
     for before, after in itertools.pairwise(special.separators):
-        scores = _force(_forbid(scores, latest != before, after), latest == before, after)
-    return scores
+        held = _force(_forbid(held, latest != before, after), latest == before, after)
+    return jnp.where(sentences[:, None, None] > 0, held, scores)

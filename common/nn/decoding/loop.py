@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from common.nn.decoding.beam import BeamSearch
 from common.nn.decoding.constraints import constrain
 from common.nn.decoding.sampling import Sampling
-from common.nn.decoding.settings import Decoding, SpecialTokens
+from common.nn.decoding.settings import Search, SpecialTokens
 
 PerBeam = Int[Array, "stories beams"]
 Step = Callable[
@@ -33,7 +33,7 @@ class Growing(Protocol):
 class _Stories(NamedTuple):
     """Every array's first axis is the story."""
 
-    search: Sampling | BeamSearch
+    texts: Sampling | BeamSearch
     cache: Any
     keys: PRNGKeyArray
     sentences: Int[Array, " stories"] | None
@@ -49,36 +49,37 @@ def decode(
     step: Step,
     cache: Growing,
     keys: PRNGKeyArray,
-    decoding: Decoding,
+    search: Search,
     special: SpecialTokens,
     sentences: Int[Array, " stories"] | None = None,
-) -> Int[Array, "stories*candidates max_new_tokens"]:
+) -> Int[Array, "stories*candidates room"]:
     """The tokens after the prefix for each of `keys`, padded after the end token.
 
-    `sentences` holds each story to that many.
+    `sentences` holds each story to that many, or leaves it free where it is 0.
     """
 
     def extend(state: _State) -> _State:
-        index, (search, cache, keys, sentences, places) = state
-        logits, cache = step(search.live[..., index], search.parents, index, cache)
-        rules = functools.partial(constrain, decoding, special, search.live, index, sentences)
-        search = search.extend(logits, rules, index, keys, decoding, special)
-        return _State(index + 1, _Stories(search, cache, keys, sentences, places))
+        index, (texts, cache, keys, sentences, places) = state
+        logits, cache = step(texts.live[..., index], texts.parents, index, cache)
+        rules = functools.partial(constrain, search, special, texts.live, index, sentences)
+        texts = texts.extend(logits, rules, index, keys, search, special)
+        return _State(index + 1, _Stories(texts, cache, keys, sentences, places))
 
     def more_left_than(count: int, room: int, state: _State) -> Bool[Array, ""]:
-        return (state.position < room) & (jnp.sum(~state.stories.search.done) > count)
+        has_room = state.position < jnp.minimum(room, special.last_index(search))
+        return has_room & (jnp.sum(~state.stories.texts.done) > count)
 
-    blank = special.blank(len(keys), decoding)
-    search = (BeamSearch if decoding.num_beams > 1 else Sampling).start(blank, decoding)
-    tokens = search.results
-    index, stories = jnp.int32(0), _Stories(search, cache, keys, sentences, jnp.arange(len(keys)))
-    for size, room, left in _phases(len(keys), decoding.beams, special.length(decoding) - 1):
+    blank = special.blank(len(keys), search)
+    texts = (BeamSearch if search.num_beams > 1 else Sampling).start(blank, search)
+    tokens = texts.results
+    index, stories = jnp.int32(0), _Stories(texts, cache, keys, sentences, jnp.arange(len(keys)))
+    for size, room, left in _phases(len(keys), search.beams, blank.shape[1] - 1):
         stories = _unfinished(stories, size)
         state = _State(index, stories._replace(cache=stories.cache.with_room(room)))
         goes_on = functools.partial(more_left_than, left, room)
         index, stories = jax.lax.while_loop(goes_on, extend, state)
-        tokens = tokens.at[stories.places].set(stories.search.results)
-    return tokens[..., len(special.prefix) :].reshape(-1, decoding.max_new_tokens)
+        tokens = tokens.at[stories.places].set(stories.texts.results)
+    return tokens[..., len(special.prefix) :].reshape(-1, search.room)
 
 
 def _phases(stories: int, beams: int, positions: int) -> list[tuple[int, int, int]]:
@@ -97,5 +98,5 @@ def _phases(stories: int, beams: int, positions: int) -> list[tuple[int, int, in
 def _unfinished(stories: _Stories, count: int) -> _Stories:
     if count == len(stories.places):
         return stories
-    kept = jnp.argsort(stories.search.done)[:count]
+    kept = jnp.argsort(stories.texts.done)[:count]
     return jax.tree.map(lambda x: x[kept], stories)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.decoding.settings import Decoding, Rules, Scores, SpecialTokens
+from common.nn.decoding.settings import Rules, Scores, Search, SpecialTokens
 from common.nn.vocabulary import BLOCK
 
 
@@ -18,8 +18,8 @@ class Sampling(NamedTuple):
     ended: Bool[Array, "stories candidates"]
 
     @classmethod
-    def start(cls, blank: Int[Array, "stories length"], decoding: Decoding) -> "Sampling":
-        live = blank[:, None].repeat(decoding.candidates, axis=1)
+    def start(cls, blank: Int[Array, "stories length"], search: Search) -> "Sampling":
+        live = blank[:, None].repeat(search.candidates, axis=1)
         return cls(live, jnp.zeros(live.shape[:2], bool))
 
     @property
@@ -40,15 +40,15 @@ class Sampling(NamedTuple):
         rules: Rules,
         index: Int[Array, ""],
         keys: PRNGKeyArray,
-        decoding: Decoding,
+        search: Search,
         special: SpecialTokens,
     ) -> "Sampling":
         def draw(key: PRNGKeyArray, candidate: Array, logits: Array) -> Int[Array, ""]:
             key = jax.random.fold_in(jax.random.fold_in(key, index), candidate)
-            weights = jnp.exp((logits - logits.max()) / decoding.temperature)
-            return nucleus(key, weights, decoding.top_p)
+            weights = jnp.exp((logits - logits.max()) * search.inverse_temperature)
+            return nucleus(key, weights, search.top_p)
 
-        if decoding.do_sample:
+        if search.do_sample:
             chosen = jax.vmap(jax.vmap(draw, (None, 0, 0)))(keys, self.parents, rules(logits))
         else:
             chosen = rules(logits).argmax(-1)
@@ -57,7 +57,7 @@ class Sampling(NamedTuple):
 
 
 def nucleus(
-    key: PRNGKeyArray, weights: Float[Array, " vocabulary"], top_p: float
+    key: PRNGKeyArray, weights: Float[Array, " vocabulary"], top_p: Float[Array, ""]
 ) -> Int[Array, ""]:
     """Draws from the fewest heaviest tokens whose share reaches `top_p`, without sorting.
 

@@ -1,10 +1,12 @@
 """The settings that every search reads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from common.errors import require, require_positive
@@ -39,15 +41,10 @@ class Decoding:
         )
         require(self.do_sample or self.candidates == 1, "candidates need sampling")
 
-    @property
-    def beams(self) -> int:
-        """The texts of one story that are under way at once."""
-        return max(self.num_beams, self.candidates)
-
     def override(self, **options: Any) -> "Decoding":
         """Applies the options that are not None. Asking for one search turns the other off."""
         options = {name: value for name, value in options.items() if value is not None}
-        unknown = options.keys() - {field.name for field in fields(self)}
+        unknown = options.keys() - {setting.name for setting in fields(self)}
         require(not unknown, f"unknown decoding options: {', '.join(sorted(unknown))}")
         if "top_p" in options or "temperature" in options:
             require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
@@ -60,6 +57,44 @@ class Decoding:
         if options.get("do_sample") is False:
             options.setdefault("candidates", 1)
         return replace(self, **options)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Search:
+    """A `Decoding` as the argument of a compiled program. Only the static fields compile anew."""
+
+    max_new_tokens: Int[Any, ""]
+    top_p: Float[Any, ""]
+    inverse_temperature: Float[Any, ""]
+    length_penalty: Float[Any, ""]
+    room: int = field(metadata={"static": True})
+    """The new tokens that the arrays can hold, which is `max_new_tokens` or more."""
+    do_sample: bool = field(metadata={"static": True})
+    num_beams: int = field(metadata={"static": True})
+    candidates: int = field(metadata={"static": True})
+    no_repeat_ngram_size: int = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, decoding: Decoding) -> "Search":
+        """Returns the search for these settings, with no room to spare."""
+        # NumPy's types, or `temperature=1` and `temperature=1.0` would each have a program.
+        return cls(
+            max_new_tokens=np.int32(decoding.max_new_tokens),
+            top_p=np.float32(decoding.top_p),
+            inverse_temperature=1 / np.float32(decoding.temperature),
+            length_penalty=np.float32(decoding.length_penalty),
+            room=decoding.max_new_tokens,
+            do_sample=decoding.do_sample,
+            num_beams=decoding.num_beams,
+            candidates=decoding.candidates,
+            no_repeat_ngram_size=decoding.no_repeat_ngram_size,
+        )
+
+    @property
+    def beams(self) -> int:
+        """The texts of one story that are under way at once."""
+        return max(self.num_beams, self.candidates)
 
 
 @dataclass(frozen=True)
@@ -76,9 +111,10 @@ class SpecialTokens:
     def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
         return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
 
-    def length(self, decoding: Decoding) -> int:
-        return len(self.prefix) + decoding.max_new_tokens
+    def last_index(self, search: Search) -> Int[Array, ""]:
+        """Returns the index of the last token that a text may have, counting its prefix."""
+        return len(self.prefix) + search.max_new_tokens - 1
 
-    def blank(self, rows: int, decoding: Decoding) -> Int[Array, "rows length"]:
-        tokens = jnp.full((rows, self.length(decoding)), self.pad, jnp.int32)
+    def blank(self, rows: int, search: Search) -> Int[Array, "rows length"]:
+        tokens = jnp.full((rows, len(self.prefix) + search.room), self.pad, jnp.int32)
         return tokens.at[:, 0].set(self.prefix[0])

@@ -1,6 +1,7 @@
 """Decoding on toy Markov chains, where the right answer can be worked out."""
 
 import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from common.errors import UserError
-from common.nn.decoding import Decoding, SpecialTokens, decode
+from common.nn.decoding import Decoding, Search, SpecialTokens, decode
 from common.nn.decoding.sampling import nucleus
 
 PAD, START, END, A, B, C, SEP = range(7)
@@ -26,7 +27,7 @@ class Cache(NamedTuple):
         return self._replace(slots=jnp.pad(self.slots, [(0, 0), (0, length - self.slots.shape[1])]))
 
 
-def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **settings):
+def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, spare=0, **settings):
     table = np.full((7, 7), 1e-9)
     for token, following in chain.items():
         table[token, list(following)] = list(following.values())
@@ -35,7 +36,8 @@ def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, **sett
         return jnp.log(table)[ids], cache
 
     keys, decoding = jax.random.split(jax.random.key(0), rows), Decoding(max_new_tokens, **settings)
-    tokens = decode(step, Cache(jnp.zeros((rows, 0))), keys, decoding, special, sentences)
+    search = replace(Search.of(decoding), room=max_new_tokens + spare)
+    tokens = decode(step, Cache(jnp.zeros((rows, 0))), keys, search, special, sentences)
     return [[token for token in row if token != PAD] for row in tokens.tolist()]
 
 
@@ -124,6 +126,16 @@ def test_a_separator_of_two_tokens_is_written_whole(after_a):
         assert re.fullmatch(rf"(w+\(\)){{{count}}}\.?", text)
 
 
+@pytest.mark.parametrize("settings", [{"do_sample": True}, {"num_beams": 2}])
+def test_spare_room_and_a_quota_of_zero_change_no_text(settings):
+    """These texts run into the limit, which is where the room would show."""
+    chain = {START: {A: 0.5, SEP: 0.5}, A: {A: 0.6, B: 0.4}, B: {A: 1}, SEP: {A: 1}}
+    free = run(chain, rows=6, **settings)
+    held = run(chain, rows=6, sentences=jnp.full(6, 2), **settings)
+    mixed = run(chain, rows=6, sentences=jnp.array([0, 0, 0, 2, 2, 2]), spare=5, **settings)
+    assert mixed == free[:3] + held[3:] != held
+
+
 def test_candidates_are_independent_draws_and_the_first_is_the_single_sample():
     chain = {START: {A: 0.5, B: 0.5}, A: {END: 1}, B: {C: 1}, C: {END: 1}}
     rows = run(chain, rows=2000, do_sample=True, candidates=3)
@@ -150,9 +162,8 @@ def test_dropping_finished_stories_and_growing_the_cache_change_no_text(settings
 
     @jax.jit
     def write(tables, keys, sentences):
-        return decode(
-            step, Cache(jnp.zeros((len(keys), 0)), tables), keys, decoding, SPECIAL, sentences
-        )
+        cache = Cache(jnp.zeros((len(keys), 0)), tables)
+        return decode(step, cache, keys, Search.of(decoding), SPECIAL, sentences)
 
     together = write(tables, keys, sentences)
     assert {(70, 6), (70, 12), (35, 12)} <= sizes

@@ -12,7 +12,7 @@ import transformers
 from common.errors import UserError
 from common.inference.generation import generation_step
 from common.nn.bart import Bart
-from common.nn.decoding import Decoding, SpecialTokens
+from common.nn.decoding import Decoding, Search, SpecialTokens
 from common.sharding import Placement
 from common.weights.bart import bart_config, bart_params, convert_bart, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
@@ -59,8 +59,8 @@ def assert_same_logits(model, params, theirs, sources, targets, atol):
 def assert_same_tokens(model, params, theirs, sources, **settings):
     source = padded(sources, model.config.vocab_size)
     decoding, rows = Decoding(14, **settings), np.arange(len(sources))
-    generate = generation_step(model, decoding, SPECIAL, Placement().mesh)
-    ours = generate(params, 0, source, rows, None).tolist()
+    generate = generation_step(model, SPECIAL, Placement().mesh)
+    ours = generate(params, Search.of(decoding), 0, source, rows, None).tolist()
     tokens = dict(decoder_start_token_id=2, forced_bos_token_id=0, eos_token_id=2, pad_token_id=1)
     theirs.generation_config = transformers.GenerationConfig(
         max_new_tokens=15, **tokens, **settings
@@ -81,8 +81,8 @@ def test_each_candidate_continues_its_own_past(folder, theirs):
     """At the likeliest tokens that make up a nucleus, by PyTorch's logits for that text alone."""
     model, params = load(folder)
     decoding, source = Decoding(10, do_sample=True, top_p=0.7, candidates=4), padded(SOURCES, 40)
-    generate = generation_step(model, decoding, SPECIAL, Placement().mesh)
-    rows = generate(params, 0, source, np.arange(3), None).tolist()
+    generate = generation_step(model, SPECIAL, Placement().mesh)
+    rows = generate(params, Search.of(decoding), 0, source, np.arange(3), None).tolist()
     assert len({tuple(row) for row in rows}) > 9
     for number, row in enumerate(rows):
         row = row[: row.index(2) + 1] if 2 in row else row
