@@ -13,9 +13,12 @@ FORMS = ("masked", "lower", "natural")
 
 STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
 _WORD = re.compile(r"(?<![\w'\[])[^\W\d_]+")
+_CLITIC = r"(?:n't|'s|'re|'ve|'ll|'d|'m)"
+_PLAIN_TOKEN = re.compile(rf"[.,!?]|(?:[a-z\d]+(?:-[a-z\d]+)*|{MASK.pattern}){_CLITIC}?", re.ASCII)
+_TWO_WORDS_IN_ONE = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 _JOINS = (
     (r"``|''", '"'),
-    (r" (n't|'s|'re|'ve|'ll|'d|'m)\b", r"\1"),
+    (rf" ({_CLITIC})\b", r"\1"),
     (r"(?<=s) '(?= |$)", "'"),
     (r"\b(gon|wan) na\b", r"\1na"),
     (r"\bgot ta\b", "gotta"),
@@ -34,9 +37,13 @@ def split_punctuation(text: str) -> str:
 
 def split_treebank(text: str) -> str:
     """Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
-    from nltk.tokenize import TreebankWordTokenizer  # Here, as importing NLTK takes seconds.
+    text = split_punctuation(text)
+    # Importing NLTK takes seconds, and in most sentences it would find only clitics to split off.
+    if all(map(_PLAIN_TOKEN.fullmatch, text.split())) and not _TWO_WORDS_IN_ONE.search(text):
+        return re.sub(rf"(?<=\S){_CLITIC}(?!\S)", r" \g<0>", text)
+    from nltk.tokenize import TreebankWordTokenizer
 
-    tokens = " ".join(TreebankWordTokenizer().tokenize(split_punctuation(text)))
+    tokens = " ".join(TreebankWordTokenizer().tokenize(text))
     return re.sub(r"\[ ([A-Z]+) \]", r"[\1]", tokens)
 
 

@@ -1,6 +1,10 @@
-import pytest
+import random
+import re
 
-from common.text.forms import TextForm, join_tokens, learn_casing
+import pytest
+from nltk.tokenize import TreebankWordTokenizer
+
+from common.text.forms import TextForm, join_tokens, learn_casing, split_punctuation, split_treebank
 from common.text.names import mask_names
 from common.text.sentences import split_sentences
 
@@ -20,6 +24,15 @@ MASKED = TextForm("masked")
 def test_the_papers_form_is_reached_and_then_kept(text, expected):
     assert MASKED.to_corpus(text) == expected
     assert MASKED.to_corpus(expected) == expected
+
+
+def test_sentences_that_skip_nltk_are_split_as_it_splits_them():
+    pieces = "a|did|n|can|not|gon|na|more|4|[MALE]|n't|'s|'ll|'d|'n|'|-|.|,|!|?|é".split("|")
+    rng, theirs = random.Random(0), TreebankWordTokenizer()
+    for _ in range(5000):
+        text = "".join(rng.choices(pieces + [" "] * 12, k=rng.randint(1, 7)))
+        expected = " ".join(theirs.tokenize(split_punctuation(text)))
+        assert split_treebank(text) == re.sub(r"\[ MALE \]", "[MALE]", expected), text
 
 
 @pytest.mark.parametrize(
