@@ -8,18 +8,19 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import flax.linen as nn
-import jax
 import numpy as np
 import safetensors.numpy
 from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from common.cache import cache_root, fingerprint
 from common.errors import UserError, require
 from common.nn.params import Params, parameter_shapes
 from common.stored import MODEL, require_format, stamp, write_whole
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
 from common.weights.records import from_dict
+from common.weights.tensor_file import read_tensors
 
 T = TypeVar("T")
 
@@ -93,14 +94,25 @@ class Export:
 
     def params(self, model: nn.Module) -> Params:
         with reading(self.folder / _WEIGHTS) as file:
-            if "://" in str(file):
-                tensors = safetensors.numpy.load(file.read_bytes())
-            else:  # Mapped, which spares a copy of the whole file.
-                tensors = safetensors.numpy.load_file(file)
+            tensors = read_tensors(file)
             params = unflatten_dict(tensors, sep="/")
-        found, wanted = (jax.tree.map(np.shape, x) for x in (params, parameter_shapes(model)))
-        require(found == wanted, f"{file}: its tensors do not fit {_SETTINGS}")
+        require(_fit(tensors, model), f"{file}: its tensors do not fit {_SETTINGS}")
         return params
+
+
+def _fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
+    """Finding out takes a trace of the whole model, so the cache remembers the shapes that fit."""
+    found = {path: x.shape for path, x in tensors.items()}
+    mark = cache_root() / "checked" / fingerprint([stamp(FORMAT_VERSION), repr(model), found])
+    if os.path.exists(mark):
+        return True
+    wanted = flatten_dict(parameter_shapes(model), sep="/")
+    if found != {path: x.shape for path, x in wanted.items()}:
+        return False
+    with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    return True
 
 
 def _download(name: str) -> epath.Path:
