@@ -34,18 +34,25 @@ def fingerprint_files(paths: Iterable[Path]) -> str:
     return fingerprint(digests)
 
 
-def cached_folder(kind: str, key: object, build: Callable[[Path], None]) -> Path:
-    """The folder for `key`, which `build` fills if it is not there yet."""
+def cached_folder(
+    kind: str, key: object, build: Callable[[Path], None], exclusive: bool = False
+) -> Path:
+    """Returns the folder for `key`, which `build` fills if it is not there yet.
+
+    Processes that want it at once all build it, so that they can split the parsing and embedding
+    between them, and the first to finish wins. With `exclusive`, one builds and the others wait.
+    """
     folder = cache_root() / kind / fingerprint(key)[:20]
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with locked(folder.with_name(f".{folder.name}.lock")) as alone:
-        if folder.exists():
-            return folder
-        prefix = f"unfinished-{folder.name}-"
+    lock, prefix = folder.with_name(f".{folder.name}.lock"), f"unfinished-{folder.name}-"
+    with locked(lock, wait=False) as alone:
         for left_by_a_kill in folder.parent.glob(f"{prefix}*") if alone else ():
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
+    with locked(lock, shared=not exclusive):
+        if folder.exists():
+            return folder
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=prefix) as scratch:
             draft = Path(scratch) / "draft"
             draft.mkdir()
@@ -54,6 +61,6 @@ def cached_folder(kind: str, key: object, build: Callable[[Path], None]) -> Path
             try:
                 draft.rename(folder)
             except OSError:
-                if not folder.exists():  # Or, with no locks, another process was first.
+                if not folder.exists():  # Or another process was first.
                     raise
     return folder

@@ -4,6 +4,7 @@ import array
 import bisect
 import functools
 import io
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -49,12 +50,18 @@ class Knowledge:
             for dump in dumps:
                 dump.unlink()
 
-        return cls(cached_folder("conceptnet", [_VERSION, fingerprint_sources(paths)], build))
+        key = [_VERSION, fingerprint_sources(paths)]
+        return cls(cached_folder("conceptnet", key, build, exclusive=True))
 
     def save(self, folder: epath.Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name in _ARRAYS:
             (self.folder / f"{name}.npy").copy(folder / f"{name}.npy", overwrite=True)
+
+    def __reduce__(self) -> tuple[type["Knowledge"], tuple[str]]:
+        """A worker, whose working folder may be another, maps the files for itself."""
+        folder = str(self.folder)
+        return Knowledge, (folder if "://" in folder else os.path.abspath(folder),)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

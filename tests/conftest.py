@@ -78,7 +78,7 @@ def write(tmp_path):
 def tiny_run(train, name, tmp_path_factory):
     """Trained once, by whichever worker needs it first. Each gets a copy."""
     config = load_config(f"configs/{name}.py:tiny")
-    trained = cached_folder("runs", name, functools.partial(train, config))
+    trained = cached_folder("runs", name, functools.partial(train, config), exclusive=True)
     return shutil.copytree(trained, tmp_path_factory.mktemp(name), dirs_exist_ok=True)
 
 

@@ -37,7 +37,7 @@ def shgn_split(path: Path | None = None) -> Path:
             is_intact = functools.partial(has_hash, expected)
             download(f"{URL}/{name}", folder / name, is_intact, OWN_STORIES_ADVICE)
 
-    return path or cached_folder("downloads", GIT_BLOBS, fetch)
+    return path or cached_folder("downloads", GIT_BLOBS, fetch, exclusive=True)
 
 
 def etrica_split(path: Path | None = None) -> Path:
@@ -51,4 +51,6 @@ def etrica_split(path: Path | None = None) -> Path:
         for split, part in splits.items():
             (folder / f"{split}.tsv").write_text("".join(part), encoding="utf-8")
 
-    return path or cached_folder("downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut)
+    return path or cached_folder(
+        "downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut, exclusive=True
+    )

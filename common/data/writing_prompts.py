@@ -37,7 +37,7 @@ def paper_split(path: Path | None) -> Path:
             (folder / f"{split}.wp_target").write_text(text, encoding="utf-8")
 
     log.info("As in the paper, all three splits are cut from %s", " and ".join(_FILES))
-    return cached_folder("downloads", [fingerprint_files(files), SIZES], cut)
+    return cached_folder("downloads", [fingerprint_files(files), SIZES], cut, exclusive=True)
 
 
 def _download() -> Path:
@@ -55,4 +55,4 @@ def _download() -> Path:
         for name in _FILES:
             require((folder / name).exists(), f"{URL}: holds no {name}. {OWN_STORIES_ADVICE}")
 
-    return cached_folder("downloads", URL, fetch)
+    return cached_folder("downloads", URL, fetch, exclusive=True)
