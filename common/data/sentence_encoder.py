@@ -1,34 +1,37 @@
 """Turns texts into vectors with a frozen BERT or RoBERTa."""
 
 import functools
-import itertools
+import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import jax
 import numpy as np
 from etils import epath
-from jaxtyping import Array, Float, Int
-from tqdm.auto import tqdm
+from jaxtyping import Array, Float
 
-from common.data.batches import batches_of
-from common.data.examples import pack_tokens
+from common.errors import require
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
 from common.nn.sequences import Tokens
 from common.text.tokenizer import Tokenizer
+from common.text_cache import cached_by_text
 from common.weights.bert import sentence_bert_config, sentence_bert_params
 from common.weights.checkpoint import Checkpoint
 from common.weights.export import Export, write_export
 
 log = logging.getLogger("storygen")
 
-_TOKENS_PER_BATCH = 1024
-# Few widths, as each is compiled. Longer texts go up by doubling.
-_WIDTHS = np.array(
-    [4, 8, 10, 12, 14, 16, 18, 20, 24, *(32 << doublings for doublings in range(12))]
-)
+# Raise this whenever the same text and weights would give another vector.
+_VERSION = 1
+_SHARD = 8192  # Texts.
+
+# Tokens in a batch, and the widths of its rows. A CPU pays for padding, and an accelerator for
+# each width that it compiles. A text's own length sets its batch's shape, so that its vector
+# does not depend on the other texts.
+_CPU_BATCHES = 1024, (4, 8, 10, 12, 14, 16, 18, 20, 24, *(32 << n for n in range(12)))
+_ACCELERATOR_BATCHES = 8192, (16, *(32 << 2 * n for n in range(7)))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -59,34 +62,55 @@ class SentenceEncoder:
         write_export(folder, "sentence-encoder", settings, self.params, self.tokenizer)
 
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
-        config = self.model.config
-        ids = [np.array(self.tokenizer.enclose(self.tokenizer.encode(text))) for text in texts]
-        limit = config.encoder.max_positions
-        if long := [index for index, tokens in enumerate(ids) if len(tokens) > limit]:
+        """Returns a vector for each text, from the cache where these weights have seen it."""
+        self._warn_of_long(texts)
+        rows = cached_by_text("vectors", lambda: self._key, texts, self._compute, _SHARD)
+        vectors = np.frombuffer(bytearray().join(rows), np.float32)
+        return vectors.reshape(len(texts), self.model.config.encoder.width)
+
+    @functools.cached_property
+    def _key(self) -> object:
+        """A checkpoint and its export have the same key. Kinds of device round differently."""
+        weights = hashlib.sha256()
+        for tensor in jax.tree.leaves(self.params):
+            weights.update(np.ascontiguousarray(tensor).data)
+        model = asdict(self.model.config), weights.hexdigest(), self.tokenizer.to_json()
+        precision = jax.config.values["jax_default_matmul_precision"]
+        return _VERSION, model, jax.__version__, jax.local_devices()[0].device_kind, precision
+
+    def _warn_of_long(self, texts: Sequence[str]) -> None:
+        limit = self.model.config.encoder.max_positions
+        # No text has more tokens than bytes, which spares tokenising nearly all of them.
+        suspects = (text for text in texts if len(text.encode()) + 2 > limit)
+        if long := [text for text in suspects if len(self.tokenizer.encode(text)) + 2 > limit]:
             log.warning(
                 "The sentence encoder reads only the first %d tokens of %d texts, such as %r...",
-                *(limit, len(long), texts[long[0]][:50]),
+                *(limit, len(long), long[0][:50]),
             )
-        for index in long:
-            ids[index] = np.append(ids[index][: limit - 1], self.tokenizer.end)
-        vectors = np.zeros((len(texts), config.encoder.width), np.float32)
-        # Each batch is fetched once the next has started, so that the device never waits.
-        in_pairs = itertools.pairwise(itertools.chain(self._started(ids), [None]))
-        with tqdm(
-            desc="Embedding", total=len(texts), unit=" texts", delay=2, position=0
-        ) as progress:
-            for batch, embedded in (current for current, _ in in_pairs if current):
-                vectors[batch] = np.asarray(embedded)[: len(batch)]
-                progress.update(len(batch))
-        return vectors
 
-    def _started(
-        self, ids: Sequence[np.ndarray]
-    ) -> Iterator[tuple[Int[np.ndarray, " texts"], Float[Array, "rows width"]]]:
-        widths = _WIDTHS[np.searchsorted(_WIDTHS, [len(tokens) for tokens in ids])]
+    def _compute(self, texts: Sequence[str]) -> list[bytes]:
+        config, tokenizer = self.model.config, self.tokenizer
+        room = config.encoder.max_positions - 2
+        ids = [tokenizer.enclose(own[:room]) for own in tokenizer.encode_many(texts)]
+        tokens, choices = _CPU_BATCHES if jax.default_backend() == "cpu" else _ACCELERATOR_BATCHES
+        widths = np.take(choices, np.searchsorted(choices, [len(own) for own in ids]))
+        started = []  # All start before any is fetched, so that the device never waits.
         for width in np.unique(widths):
-            size = max(_TOKENS_PER_BATCH // width, 1)
-            for batch in batches_of(np.flatnonzero(widths == width), size):
-                rows = [[ids[index]] for index in batch] + [[]] * (size - len(batch))
-                packed = pack_tokens(rows, width, self.model.config.vocab_size)
-                yield batch, _embed(self.model, self.params, packed)
+            indices, rows = np.flatnonzero(widths == width), max(tokens // width, 1)
+            for batch in np.split(indices, range(rows, len(indices), rows)):
+                padded = self._pad([ids[index] for index in batch], rows, width)
+                started.append((batch, _embed(self.model, self.params, padded)))
+        vectors = np.zeros((len(texts), config.encoder.width), np.float32)
+        for batch, embedded in started:
+            vectors[batch] = np.asarray(embedded)[: len(batch)]
+        return [vector.tobytes() for vector in vectors]
+
+    def _pad(self, texts: Sequence[list[int]], rows: int, width: int) -> Tokens:
+        lengths = np.pad([len(text) for text in texts], (0, rows - len(texts)))
+        positions = np.arange(width, dtype=np.int32)
+        real = positions < lengths[:, None]
+        ids, size = np.zeros((rows, width), np.int32), self.model.config.vocab_size
+        ids[real] = [token for text in texts for token in text]
+        strays = ids[ids >= size]  # JAX raises nothing for an index out of range.
+        require(not strays.size, f"token ids {strays[:3]} are outside the vocabulary of {size}")
+        return Tokens(ids, positions * real, real.astype(np.int32))

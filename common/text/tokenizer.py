@@ -10,6 +10,8 @@ from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPEToken
 from common.errors import UserError
 from common.text.files import CONTROL
 
+_BATCH = 8192  # Texts. The backend's results take far more memory than their ids.
+
 # WordPiece splits every punctuation mark off and forgets where the spaces were.
 _WORDPIECE_JOINS = (
     (r"(?<=\w) ' (?=(?:s|t|d|m|re|ve|ll|clock)\b)", "'"),
@@ -60,6 +62,12 @@ class Tokenizer:
     def encode(self, text: str) -> list[int]:
         """The ids of the text alone, without start and end marks."""
         return self._backend.encode(text, add_special_tokens=False).ids
+
+    def encode_many(self, texts: Sequence[str]) -> list[list[int]]:
+        """Does what `encode` does for each text, on every core."""
+        batches = (list(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH))
+        encode = self._backend.encode_batch_fast
+        return [x.ids for batch in batches for x in encode(batch, add_special_tokens=False)]
 
     def encode_words(self, text: str) -> list[int]:
         """As in mid-sentence, so that a word has the same ids wherever it stands."""
