@@ -58,15 +58,29 @@ class Codec:
 
     def encode(self, story: Story, plan: Sequence[str]) -> Example:
         """A story of one sentence gives an example to generate from."""
-        require(plan, f"{story.origin}: has no events, and no later sentences to take them from")
-        require(all(map(str.strip, plan)), f"{story.origin}: one of the events is empty")
-        tokenizer, (first, *rest) = self.tokenizer, story.sentences
-        events = [tokenizer.id_of(PLAN_START)]
+        return self.encode_many([story], [plan])[0]
+
+    def encode_many(
+        self, stories: Sequence[Story], plans: Sequence[Sequence[str]]
+    ) -> list[Example]:
+        """Does what `encode` does for each story, on every core if there are many."""
+        for story, plan in zip(stories, plans, strict=True):
+            require(
+                plan, f"{story.origin}: has no events, and no later sentences to take them from"
+            )
+            require(all(map(str.strip, plan)), f"{story.origin}: one of the events is empty")
+        sentences = self.words([story.sentences for story in stories])
+        events = self.words(plans, self.notation.bare_masks)
+        return list(map(self._example, stories, sentences, events))
+
+    def _example(self, story: Story, sentences: list[list[int]], plan: list[list[int]]) -> Example:
+        tokenizer, separators, (first, *rest) = self.tokenizer, self._separators, sentences
+        events, between = [tokenizer.id_of(PLAN_START)], tokenizer.id_of(PLAN_NEXT)
         for event in plan:
-            events += [*self._event(event), tokenizer.id_of(PLAN_NEXT)]
+            events += [*event, between]
         events[-1] = tokenizer.id_of(PLAN_END)
-        context, events = tokenizer.enclose(self.words(first)), tokenizer.enclose(events)
-        target = [x for sentence in rest for x in (*self.words(sentence), *self._separators)]
+        context, events = tokenizer.enclose(first), tokenizer.enclose(events)
+        target = [x for sentence in rest for x in (*sentence, *separators)]
         # The first stage reads the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
         return {
@@ -86,16 +100,17 @@ class Codec:
     def reference(self, story: Story) -> str:
         return " ".join(map(self.form.to_corpus, story.sentences[1:]))
 
-    def words(self, text: str) -> list[int]:
-        return self._ids(self.form.to_corpus(text))
-
-    def _event(self, event: str) -> list[int]:
-        text = self.form.to_corpus(event)
-        return self._ids(MASK.sub(lambda x: x[0][1:-1], text) if self.notation.bare_masks else text)
-
-    def _ids(self, text: str) -> list[int]:
-        tokenizer = self.tokenizer
-        return (tokenizer.encode_words if self.notation.leading_space else tokenizer.encode)(text)
+    def words(
+        self, groups: Sequence[Sequence[str]], bare_masks: bool = False
+    ) -> list[list[list[int]]]:
+        """Returns the token ids of each text of each group, such as a story's sentences."""
+        texts = self.form.to_corpus_many([text for group in groups for text in group])
+        if bare_masks:
+            texts = [MASK.sub(lambda x: x[0][1:-1], text) for text in texts]
+        if self.notation.leading_space:
+            texts = [" " + text for text in texts]
+        ids = iter(self.tokenizer.encode_many(texts))
+        return [list(itertools.islice(ids, len(group))) for group in groups]
 
     @property
     def _separators(self) -> tuple[int, ...]:

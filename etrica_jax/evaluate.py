@@ -64,7 +64,7 @@ def evaluate(
         plans = list(writer.plan_each(dict(enumerate(stories)), seed=seed).values())
     else:
         plans = _shuffled(plans_of(stories), seed) if events == "shuffled" else plans_of(stories)
-    examples = list(map(writer.codec.encode, stories, plans))
+    examples = writer.codec.encode_many(stories, plans)
 
     texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **writing, **options)
     outputs = [

@@ -1,5 +1,6 @@
 """The event graph of appendix A.3: events are nodes, and neighbours in a story are edges."""
 
+import functools
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from common.text.forms import TextForm
 from common.text.stems import stem
+from common.workers import in_workers
 
 EVENT_GRAPH = "event_graph.json"
 
@@ -54,6 +56,19 @@ class EventGraph:
 
     def to_json(self) -> str:
         return json.dumps(vars(self), separators=(",", ":"))
+
+
+def story_paths(
+    stories: Sequence[Sequence[str]], chains: Sequence[Sequence[str]], form: TextForm
+) -> list[StoryPath]:
+    """Finds each story's path from its sentences and its events, on every core."""
+    pairs = list(zip(stories, chains, strict=True))
+    return list(in_workers(functools.partial(_path, form), pairs, seconds_each=5e-4))
+
+
+def _path(form: TextForm, story: tuple[Sequence[str], Sequence[str]]) -> StoryPath:
+    sentences, chain = story
+    return StoryPath.of(" ".join(sentences), chain, form)
 
 
 def trigger_of(event: str) -> str:

@@ -1,23 +1,16 @@
 """Events: a sentence's root and its main arguments (appendix A.2 and A.3)."""
 
-import itertools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Container, Sequence
 
-from common.text.parser import parse, surface
+from common.text.parser import Parse, map_parsed
 from common.text.story import Story
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
 
 _ROLES = {"prt", "neg", "agent", "dobj", "acomp", "ccomp", "xcomp"}
 
 
 def extract_events(stories: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
     """One event for every sentence of each story."""
-    docs = parse([sentence for story in stories for sentence in story], tagged=False)
-    events = iter([_event(doc) for doc in docs])
-    return [tuple(itertools.islice(events, len(story))) for story in stories]
+    return list(map_parsed(_events, stories, seconds_each=1e-4, tagged=False))
 
 
 def plans_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
@@ -32,16 +25,16 @@ def chains_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
     return [(*found, *(story.plan or ())) for story, found in zip(stories, extracted, strict=True)]
 
 
-def _event(sentence: "Doc") -> str:
-    root = sentence[:].root
-    arguments = [child for child in root.children if child.dep_ in _ROLES]
+def _events(sentences: Sequence[str], parses: Sequence[Parse]) -> tuple[str, ...]:
+    return tuple(map(_event, parses))
+
+
+def _event(words: Parse) -> str:
+    def children(head: int, roles: Container[str]) -> list[int]:
+        return [n for n, word in enumerate(words) if word.head == head and word.dependency in roles]
+
+    root = next(index for index, word in enumerate(words) if word.head == index)
+    arguments = children(root, _ROLES)
     # spaCy's agent is the word "by"; the paper's is the noun under it.
-    agents = [
-        noun
-        for argument in arguments
-        if argument.dep_ == "agent"
-        for noun in argument.children
-        if noun.dep_ == "pobj"
-    ]
-    indices = sorted(token.i for token in (root, *arguments, *agents))
-    return " ".join(surface(sentence, index) for index in indices)
+    agents = [noun for by in children(root, {"agent"}) for noun in children(by, {"pobj"})]
+    return " ".join(words[index].text for index in sorted([root, *arguments, *agents]))

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import jax
 import numpy as np
+from jaxtyping import Float
 from ml_collections import ConfigDict
-from tqdm.auto import tqdm
 
 from common.data.corpus import Corpus
 from common.data.examples import Example
@@ -20,13 +21,12 @@ from common.weights.bart import bart_config
 from common.weights.checkpoint import Checkpoint
 from etrica_jax.codec import ADDED_TOKENS, SEPARATOR, Codec, Notation
 from etrica_jax.corpora import CORPORA
-from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, StoryPath
+from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, story_paths
 from etrica_jax.extraction import chains_of
 from etrica_jax.trimming import Trimming
 
 # Raise this whenever the same stories and settings would give other examples.
 _VERSION = 4
-_CHUNK = 64  # Stories.
 
 
 def prepare(config: ConfigDict) -> Prepared:
@@ -47,10 +47,18 @@ def prepare(config: ConfigDict) -> Prepared:
 
     def build(folder: Path) -> dict[str, list[Example]]:
         train, val = (trimming.apply(splits[name], codec, name) for name in ("train", "val"))
-        encoder = SentenceEncoder.from_checkpoint(sentence_bert)
-        examples, paths = _examples(train, codec, encoder)
-        (folder / EVENT_GRAPH).write_text(EventGraph.of(paths).to_json())
-        return {"train": examples, "val": _examples(val, codec, encoder)[0]}
+        stories = [*train, *val]
+        with ThreadPoolExecutor(1) as thread:
+            # An accelerator embeds while the cores parse. On a CPU each step needs them all.
+            run = map if jax.default_backend() == "cpu" else thread.map
+            embedding = run(_similarities, [stories], [sentence_bert])
+            chains = chains_of(stories)
+            examples = codec.encode_many(stories, [chain[1:] for chain in chains])
+            paths = story_paths([s.sentences for s in train], chains[: len(train)], codec.form)
+            (folder / EVENT_GRAPH).write_text(EventGraph.of(paths).to_json())
+            for example, similarities in zip(examples, next(embedding), strict=True):
+                example["similarities"] = similarities
+        return {"train": examples[: len(train)], "val": examples[len(train) :]}
 
     key = [_VERSION, data.form, vars(trimming), vars(codec.notation)]
     return Prepared.cached("etrica", splits, record, key, build)
@@ -72,27 +80,12 @@ def make_codec(config: ConfigDict, form: TextForm) -> Codec:
     return Codec(tokenizer, form, bart_config(bart).decoder.max_positions, notation)
 
 
-def _examples(
-    stories: Sequence[Story], codec: Codec, encoder: SentenceEncoder
-) -> tuple[list[Example], list[StoryPath]]:
-    def encode(start: int) -> list[tuple[Example, StoryPath]]:
-        chunk, form = stories[start : start + _CHUNK], codec.form
-        return [
-            (codec.encode(story, chain[1:]), StoryPath.of(" ".join(story.sentences), chain, form))
-            for story, chain in zip(chunk, chains_of(chunk), strict=True)
-        ]
-
-    # The parser needs one core and the encoder only the device, so they run side by side.
-    parser, starts = ThreadPoolExecutor(1), range(0, len(stories), _CHUNK)
-    try:
-        chunks = parser.map(encode, starts)
-        vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
-        progress = tqdm(chunks, "Parsing", len(starts), unit=" chunks", delay=2)
-        examples, paths = zip(*(pair for chunk in progress for pair in chunk), strict=True)
-    finally:
-        parser.shutdown(cancel_futures=True)
+def _similarities(
+    stories: Sequence[Story], sentence_bert: Checkpoint
+) -> list[Float[np.ndarray, " pairs"]]:
+    """Compares each story's sentences after the first with one another (equation 14)."""
+    encoder = SentenceEncoder.from_checkpoint(sentence_bert)
+    vectors = encoder.embed([join_tokens(s) for story in stories for s in story.sentences[1:]])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     ends = np.cumsum([len(story.sentences) - 1 for story in stories])
-    for example, own in zip(examples, np.split(vectors, ends[:-1]), strict=True):
-        example["similarities"] = (own @ own.T).ravel()  # Equation 14.
-    return list(examples), list(paths)
+    return [(own @ own.T).ravel() for own in np.split(vectors, ends[:-1])]

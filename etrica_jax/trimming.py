@@ -30,8 +30,11 @@ class Trimming:
         if self == Trimming():
             require_two_sentences(stories)
         kept, skipped = [], []
-        for story in self.shorten(stories, codec):
-            if len(story.sentences) > 2 or self._fitting(story.sentences, codec) == 2:
+        shortened = self.shorten(stories, codec)
+        pairs = [story.sentences for story in shortened if len(story.sentences) <= 2]
+        fitting = dict(zip(pairs, self._fitting(pairs, codec), strict=True))
+        for story in shortened:
+            if len(story.sentences) > 2 or fitting[story.sentences] == 2:
                 kept.append(story)
             else:
                 skipped.append(story.origin)
@@ -42,9 +45,10 @@ class Trimming:
     def shorten(self, stories: Sequence[Story], codec: Codec) -> list[Story]:
         """Drops whole sentences from the end, with their events. The first two always stay."""
         shortened, by_sentences, by_tokens = [], 0, 0
-        for story in stories:
-            sentences = story.sentences[: self.max_sentences]
-            count = max(self._fitting(sentences, codec), min(len(sentences), 2))
+        beginnings = [story.sentences[: self.max_sentences] for story in stories]
+        counts = self._fitting(beginnings, codec)
+        for story, sentences, fitting in zip(stories, beginnings, counts, strict=True):
+            count = max(fitting, min(len(sentences), 2))
             by_tokens += count < len(sentences)
             by_sentences += count == len(sentences) < len(story.sentences)
             if count < len(story.sentences):
@@ -58,8 +62,9 @@ class Trimming:
             )
         return shortened
 
-    def _fitting(self, sentences: Sequence[str], codec: Codec) -> int:
+    def _fitting(self, stories: Sequence[Sequence[str]], codec: Codec) -> list[int]:
+        """Counts how many of each story's first sentences fit."""
         if self.max_tokens is None:
-            return len(sentences)
-        ends = itertools.accumulate(len(codec.words(sentence)) + 1 for sentence in sentences)
-        return bisect.bisect_right(list(ends), self.max_tokens)
+            return list(map(len, stories))
+        ends = (itertools.accumulate(len(ids) + 1 for ids in own) for own in codec.words(stories))
+        return [bisect.bisect_right(list(own), self.max_tokens) for own in ends]

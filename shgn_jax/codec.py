@@ -1,5 +1,6 @@
 """From a story's text to the model's examples."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from common.nn.decoding import SpecialTokens
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
+from common.workers import in_workers
 from shgn_jax.labels import sentiment
 from shgn_jax.schema import SENTIMENTS
 from shgn_jax.story_graph import StoryGraph
@@ -47,7 +49,7 @@ class Codec:
         self, stories: Sequence[Story], graphs: Sequence[StoryGraph] | None, texts: NodeTexts
     ) -> list[Example]:
         """Each story's last sentence is its ending, which is empty when it is still to write."""
-        examples = [self._text_features(story) for story in stories]
+        examples = self._text_features(stories)
         for example, graph in zip(examples, graphs or (), strict=graphs is not None):
             nodes, types, receivers, senders, *_ = graph.to_jraph()
             example |= {kind: texts.number(own) for kind, own in nodes.items()}
@@ -55,17 +57,27 @@ class Codec:
             example["clues"] = np.array([w in graph.clue_words for w in graph.words], np.int32)
         return examples
 
-    def _text_features(self, story: Story) -> Example:
-        *context, ending = story.sentences
-        target = [*self.special.prefix, *self._words([ending]), self.tokenizer.end]
-        features = {
-            "target": token_ids(target, self.max_tokens, story.origin),
-            "sentiment": np.array([SENTIMENTS.index(sentiment(ending))], np.int32),
-        }
+    def _text_features(self, stories: Sequence[Story]) -> list[Example]:
+        endings = [story.sentences[-1] for story in stories]
+        targets = self._words([[ending] for ending in endings])
+        sentiments = list(in_workers(sentiment, endings, seconds_each=1e-4))
+        prefix, end = self.special.prefix, self.tokenizer.end
+        examples = [
+            {
+                "target": token_ids([*prefix, *target, end], self.max_tokens, story.origin),
+                "sentiment": np.array([SENTIMENTS.index(label)], np.int32),
+            }
+            for story, target, label in zip(stories, targets, sentiments, strict=True)
+        ]
         if self.reads_text:
-            source = self.tokenizer.enclose(self._words(context))
-            features["context"] = token_ids(source, self.max_tokens, story.origin)
-        return features
+            contexts = self._words([story.sentences[:-1] for story in stories])
+            for example, story, context in zip(examples, stories, contexts, strict=True):
+                source = self.tokenizer.enclose(context)
+                example["context"] = token_ids(source, self.max_tokens, story.origin)
+        return examples
 
-    def _words(self, sentences: Sequence[str]) -> list[int]:
-        return self.tokenizer.encode_words(" ".join(map(self.form.to_corpus, sentences)))
+    def _words(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
+        """Returns the token ids of each group's sentences, joined and as in mid-sentence."""
+        sentences = iter(self.form.to_corpus_many([s for group in groups for s in group]))
+        texts = [" " + " ".join(itertools.islice(sentences, len(group))) for group in groups]
+        return self.tokenizer.encode_many(texts)

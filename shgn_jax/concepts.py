@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from spacy.lang.en.stop_words import STOP_WORDS
-from spacy.tokens import Doc
 
 from common.cache import fingerprint
+from common.text.parser import Parse
 from shgn_jax.knowledge import Knowledge
 
 Links = dict[str, list[int]]
@@ -17,15 +17,15 @@ _CONTENT_WORDS = {"NOUN", "VERB", "ADJ", "ADV"}
 _WELL_KNOWN = 5  # Neighbours.
 
 
-def find_concepts(knowledge: Knowledge, sentences: Sequence[Doc], limit: int) -> Links:
+def find_concepts(knowledge: Knowledge, sentences: Sequence[Parse], limit: int) -> Links:
     """The best concepts that are one hop from words of more than one sentence.
 
     A concept ranks higher the more sentences and different lemmas reach it, and lower the more
     neighbours it has, since a hub such as "person" is close to any story.
     """
     lemmas = [
-        {word.lemma_.lower() for word in doc if word.pos_ in _CONTENT_WORDS} - STOP_WORDS
-        for doc in sentences
+        {word.lemma.lower() for word in words if word.part_of_speech in _CONTENT_WORDS} - STOP_WORDS
+        for words in sentences
     ]
 
     def neighbours(of: set[str]) -> np.ndarray:

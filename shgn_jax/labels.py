@@ -1,11 +1,12 @@
 """The labels of the two auxiliary tasks (section 3.4)."""
 
 import functools
+from collections import Counter
 
-from spacy.tokens import Doc, Token
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from common.text.forms import join_tokens
+from common.text.parser import Parse, Word
 
 _NEUTRAL_BAND = 0.05  # The threshold that VADER's authors recommend.
 _analyser = functools.cache(SentimentIntensityAnalyzer)
@@ -18,10 +19,9 @@ def sentiment(ending: str) -> str:
     return "positive" if compound > 0 else "negative"
 
 
-def clue_tokens(sentence: Doc) -> list[Token]:
+def clue_tokens(sentence: Parse) -> list[Word]:
     """The two words with the most dependency arcs. Of equals, the earlier wins."""
-
-    def degree(word: Token) -> int:
-        return word.n_lefts + word.n_rights + (word.head.i != word.i)
-
-    return sorted((word for word in sentence if not word.is_punct), key=degree, reverse=True)[:2]
+    arcs = [(index, word.head) for index, word in enumerate(sentence) if word.head != index]
+    degrees = Counter(end for arc in arcs for end in arc)
+    indices = (index for index, word in enumerate(sentence) if not word.is_punctuation)
+    return [sentence[index] for index in sorted(indices, key=lambda n: -degrees[n])[:2]]

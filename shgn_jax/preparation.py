@@ -96,14 +96,13 @@ def _features_fingerprint(data: ConfigDict) -> str:
 def _with_graphs(
     folder: Path, splits: Splits, codec: Codec, builder: GraphBuilder, data: ConfigDict
 ) -> dict[str, list[Example]]:
-    contexts = {name: [s.sentences[:-1] for s in stories] for name, stories in splits.items()}
+    stories, cut = [*splits["train"], *splits["val"]], len(splits["train"])
+    contexts = [story.sentences[:-1] for story in stories]
     if builder.settings.shuffle_knowledge:
-        builder = builder.with_donors(contexts["train"])
+        builder = builder.with_donors(contexts[:cut])
     nodes = NodeTexts()
-    examples = {
-        name: codec.encode(stories, list(builder.build(contexts[name])), nodes)
-        for name, stories in splits.items()
-    }
+    encoded = codec.encode(stories, list(builder.build(contexts)), nodes)
+    examples = {"train": encoded[:cut], "val": encoded[cut:]}
     if builder.settings.knowledge:
         mean = np.mean([len(example["knowledge"]) for example in examples["train"]])
         log.log(logging.INFO if mean else logging.WARNING, "Stories have %.1f concepts each", mean)

@@ -3,17 +3,19 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-import jraph
 import numpy as np
-from spacy.tokens import Doc
 
 from common.text.forms import join_tokens, lower
-from common.text.parser import parse, surface
+from common.text.parser import Parse, map_parsed
 from shgn_jax.concepts import Donors, Links, find_concepts
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.labels import clue_tokens
 from shgn_jax.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
+
+if TYPE_CHECKING:
+    import jraph
 
 _DONORS = 4096
 
@@ -47,8 +49,10 @@ class StoryGraph:
             edges["sentence", kind] = [(s, n) for n, s in edges[kind, "sentence"]]
         return {kind: edges[kind] for kind in EDGE_TYPES}
 
-    def to_jraph(self) -> jraph.GraphsTuple:
+    def to_jraph(self) -> "jraph.GraphsTuple":
         """`nodes` holds each type's texts, and `edges` each edge's index in `EDGE_TYPES`."""
+        import jraph  # Here, as it imports JAX, which the workers that build graphs must not.
+
         counts = [len(texts) for texts in self.texts.values()]
         first = dict(zip(NODE_TYPES, itertools.accumulate([0, *counts]), strict=False))
         edges = [
@@ -68,28 +72,26 @@ class GraphBuilder:
     donors: Donors | None = None
 
     def build(self, contexts: Sequence[Sequence[str]]) -> Iterator[StoryGraph]:
-        docs = parse([sentence for context in contexts for sentence in context])
-        for context in contexts:
-            yield self._graph(list(map(join_tokens, context)), [next(docs) for _ in context])
-        next(docs, None)  # Closes the progress bar.
+        return map_parsed(self._graph, contexts, seconds_each=1e-3)
 
     def with_donors(self, contexts: Sequence[Sequence[str]]) -> "GraphBuilder":
         """A builder that gives each story the concepts of another of `contexts`."""
         graphs = self.build(contexts[:_DONORS])
         return replace(self, donors=Donors({Donors.key(g.sentences): g.concepts for g in graphs}))
 
-    def _graph(self, sentences: list[str], docs: list[Doc]) -> StoryGraph:
+    def _graph(self, context: Sequence[str], parses: list[Parse]) -> StoryGraph:
+        sentences = list(map(join_tokens, context))
         words: Links = {}
         clues = set()
-        for number, doc in enumerate(docs if self.settings.words else []):
-            content = [w for w in doc if not w.is_stop and any(map(str.isalnum, w.text))]
-            for word in dict.fromkeys(lower(surface(doc, w.i)) for w in content):
+        for number, parse in enumerate(parses if self.settings.words else []):
+            content = [w for w in parse if not w.is_stop and any(map(str.isalnum, w.text))]
+            for word in dict.fromkeys(lower(w.text) for w in content):
                 words.setdefault(word, []).append(number)
-            clues |= {lower(surface(doc, word.i)) for word in clue_tokens(doc)}
+            clues |= {lower(word.text) for word in clue_tokens(parse)}
         concepts = {}
         if self.donors:
             concepts = self.donors.concepts_for(sentences)
         elif self.knowledge is not None:
-            concepts = find_concepts(self.knowledge, docs, self.settings.max_concepts)
+            concepts = find_concepts(self.knowledge, parses, self.settings.max_concepts)
         clue_words = [word for word in words if word in clues]
         return StoryGraph(sentences, words, concepts, clue_words, self.settings.global_node)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from common.errors import require_choice
 from common.text.names import MASK, mask_names, unmask_names
 from common.text.sentences import TITLES, split_sentences
+from common.workers import in_workers
 
 FORMS = ("masked", "lower", "natural")
 
@@ -95,6 +96,12 @@ class TextForm:
         if self.name == "lower":
             return split_punctuation(lower(text))
         return join_tokens(text)
+
+    def to_corpus_many(self, texts: Sequence[str]) -> list[str]:
+        """Converts each distinct text once, on every core if there are many."""
+        distinct = list(dict.fromkeys(texts))
+        converted = in_workers(self.to_corpus, distinct, 1e-4 if self.name == "masked" else 2e-5)
+        return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
     def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
         """Text for people. `prompts`, what the user typed, supply names and their spelling."""

@@ -125,7 +125,7 @@ def test_candidates_are_ranked_by_the_events_that_the_model_reads(
     writer, monkeypatch, inputs, expected
 ):
     texts = [f"he went out and {word} ." for word in ("ran", "fell")]
-    drawn = list(map(writer.codec.words, texts))
+    (drawn,) = writer.codec.words([texts])
 
     def generate_tokens(*arguments):
         return [drawn[arguments[-1](0, drawn)]]

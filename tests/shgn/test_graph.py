@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from common.text.parser import parse
+from common.text.parser import map_parsed
 from shgn_jax import graph as command
 from shgn_jax.drawing import draw
 from shgn_jax.knowledge import Knowledge
@@ -111,8 +111,8 @@ def test_the_control_hands_out_another_storys_concepts(triples):
 def test_labels():
     endings = ["She was happy .", "He wasn't happy .", "He sat on a chair."]
     assert list(map(sentiment, endings)) == ["positive", "negative", "neutral"]
-    (doc,) = parse(["She quickly bought a big red car."])
-    assert [word.text for word in clue_tokens(doc)] == ["bought", "car"]
+    ((parse,),) = map_parsed(lambda _, parses: parses, [["She quickly bought a big red car."]], 0)
+    assert [word.text for word in clue_tokens(parse)] == ["bought", "car"]
 
 
 def test_the_drawing_holds_every_node_as_text(triples):
