@@ -10,9 +10,10 @@ import numpy as np
 from etils import epath
 
 from common.data.examples import Example
+from common.data.sentence_encoder import SentenceEncoder
 from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import generate_tokens
+from common.inference.generation import FEW_STORIES, generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
@@ -127,7 +128,7 @@ class EndingWriter:
         nodes = NodeTexts()
         graphs = list(self.reader.builder.build(contexts)) if self.reader else None
         examples = self.codec.encode(stories, graphs, nodes)
-        table = self.reader.encoder.embed(nodes.texts) if self.reader else np.zeros(0)
+        table = self._features(nodes.texts, len(stories))
         return Encoding(ShgnTask(self.model, self.codec.special, table), examples, graphs)
 
     def write_tokens(
@@ -143,6 +144,14 @@ class EndingWriter:
         return generate_tokens(
             task, self.params, examples, settings, seed, batch_size, None, choose, _LEAST_WIDTHS
         )
+
+    def _features(self, texts: Sequence[str], stories: int) -> np.ndarray:
+        if self.reader is None:
+            return np.zeros(0)
+        encoder = self.reader.encoder
+        if isinstance(encoder, SentenceEncoder) and stories <= FEW_STORIES:
+            return encoder.embed_few(texts)
+        return encoder.embed(texts)
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.tokenizer.decode(tokens)

@@ -32,6 +32,8 @@ _SHARD = 8192  # Texts.
 # does not depend on the other texts.
 _CPU_BATCHES = 1024, (4, 8, 10, 12, 14, 16, 18, 20, 24, *(32 << n for n in range(12)))
 _ACCELERATOR_BATCHES = 8192, (16, *(32 << 2 * n for n in range(7)))
+# One story's nodes need one shape for words and one for sentences, and fill no large batch.
+_PROMPT_BATCHES = 128, (8, *(64 << n for n in range(11)))
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -68,6 +70,11 @@ class SentenceEncoder:
         vectors = np.frombuffer(bytearray().join(rows), np.float32)
         return vectors.reshape(len(texts), self.model.config.encoder.width)
 
+    def embed_few(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
+        """Returns what `embed` does, up to rounding, with fewer programs and without the cache."""
+        self._warn_of_long(texts)
+        return self._vectors(texts, *_PROMPT_BATCHES)
+
     @functools.cached_property
     def _key(self) -> object:
         """A checkpoint and its export have the same key. Kinds of device round differently."""
@@ -89,10 +96,15 @@ class SentenceEncoder:
             )
 
     def _compute(self, texts: Sequence[str]) -> list[bytes]:
+        batches = _CPU_BATCHES if jax.default_backend() == "cpu" else _ACCELERATOR_BATCHES
+        return [vector.tobytes() for vector in self._vectors(texts, *batches)]
+
+    def _vectors(
+        self, texts: Sequence[str], tokens: int, choices: Sequence[int]
+    ) -> Float[np.ndarray, "texts width"]:
         config, tokenizer = self.model.config, self.tokenizer
         room = config.encoder.max_positions - 2
         ids = [tokenizer.enclose(own[:room]) for own in tokenizer.encode_many(texts)]
-        tokens, choices = _CPU_BATCHES if jax.default_backend() == "cpu" else _ACCELERATOR_BATCHES
         widths = np.take(choices, np.searchsorted(choices, [len(own) for own in ids]))
         started = []  # All start before any is fetched, so that the device never waits.
         for width in np.unique(widths):
@@ -103,7 +115,7 @@ class SentenceEncoder:
         vectors = np.zeros((len(texts), config.encoder.width), np.float32)
         for batch, embedded in started:
             vectors[batch] = np.asarray(embedded)[: len(batch)]
-        return [vector.tobytes() for vector in vectors]
+        return vectors
 
     def _pad(self, texts: Sequence[list[int]], rows: int, width: int) -> Tokens:
         lengths = np.pad([len(text) for text in texts], (0, rows - len(texts)))

@@ -29,7 +29,7 @@ LOWER_BATCH_SIZE = "lower --batch-size"
 
 # So few stories on a device wait on reading the weights. Padding then costs them little, and a
 # compilation as much as ten calls, so their shapes are rounded up to a few that later calls share.
-_FEW_STORIES = 4
+FEW_STORIES = 4
 _LEAST_WIDTH = 64
 _LEAST_CACHE = 256  # Entries of one story, which its beams share.
 
@@ -109,7 +109,7 @@ def generate_tokens(
     split, search = Split.of(examples), Search.of(decoding)
     generate_batch = generation_step(task.model, special, placement.mesh)
     batches = generation_batches(task, split, decoding, batch_size, placement.devices)
-    if len(examples) <= _FEW_STORIES * placement.devices:
+    if len(examples) <= FEW_STORIES * placement.devices:
         streams = task.lengths(split.lengths)
         least = [(least_widths or {}).get(stream, _LEAST_WIDTH) for stream in streams]
         batches.shapes = _power_of_two(np.maximum(batches.shapes, least))
