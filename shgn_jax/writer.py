@@ -10,9 +10,10 @@ import numpy as np
 from etils import epath
 
 from common.data.examples import Example
+from common.data.sentence_encoder import SentenceEncoder
 from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import generate_tokens
+from common.inference.generation import FEW_STORIES, generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
@@ -31,6 +32,9 @@ from shgn_jax.story_graph import StoryGraph
 from shgn_jax.task import ShgnTask
 
 log = logging.getLogger("storygen")
+
+# With these, nearly every context of up to eight sentences meets the same compiled program.
+_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128}
 
 
 class Encoding(NamedTuple):
@@ -124,7 +128,7 @@ class EndingWriter:
         nodes = NodeTexts()
         graphs = list(self.reader.builder.build(contexts)) if self.reader else None
         examples = self.codec.encode(stories, graphs, nodes)
-        table = self.reader.encoder.embed(nodes.texts) if self.reader else np.zeros(0)
+        table = self._features(nodes.texts, len(stories))
         return Encoding(ShgnTask(self.model, self.codec.special, table), examples, graphs)
 
     def write_tokens(
@@ -138,8 +142,16 @@ class EndingWriter:
         settings, (task, examples, _) = self.decoding.override(**decoding), encoding
         choose = Reranker(self.codec.tokenizer.decode)
         return generate_tokens(
-            task, self.params, examples, settings, seed, batch_size, None, choose
+            task, self.params, examples, settings, seed, batch_size, None, choose, _LEAST_WIDTHS
         )
+
+    def _features(self, texts: Sequence[str], stories: int) -> np.ndarray:
+        if self.reader is None:
+            return np.zeros(0)
+        encoder = self.reader.encoder
+        if isinstance(encoder, SentenceEncoder) and stories <= FEW_STORIES:
+            return encoder.embed_few(texts)
+        return encoder.embed(texts)
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.tokenizer.decode(tokens)

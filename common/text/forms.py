@@ -8,14 +8,18 @@ from dataclasses import dataclass, field
 from common.errors import require_choice
 from common.text.names import MASK, mask_names, unmask_names
 from common.text.sentences import TITLES, split_sentences
+from common.workers import in_workers
 
 FORMS = ("masked", "lower", "natural")
 
 STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
 _WORD = re.compile(r"(?<![\w'\[])[^\W\d_]+")
+_CLITIC = r"(?:n't|'s|'re|'ve|'ll|'d|'m)"
+_PLAIN_TOKEN = re.compile(rf"[.,!?]|(?:[a-z\d]+(?:-[a-z\d]+)*|{MASK.pattern}){_CLITIC}?", re.ASCII)
+_TWO_WORDS_IN_ONE = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
 _JOINS = (
     (r"``|''", '"'),
-    (r" (n't|'s|'re|'ve|'ll|'d|'m)\b", r"\1"),
+    (rf" ({_CLITIC})\b", r"\1"),
     (r"(?<=s) '(?= |$)", "'"),
     (r"\b(gon|wan) na\b", r"\1na"),
     (r"\bgot ta\b", "gotta"),
@@ -34,9 +38,13 @@ def split_punctuation(text: str) -> str:
 
 def split_treebank(text: str) -> str:
     """Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
-    from nltk.tokenize import TreebankWordTokenizer  # Here, as importing NLTK takes seconds.
+    text = split_punctuation(text)
+    # Importing NLTK takes seconds, and in most sentences it would find only clitics to split off.
+    if all(map(_PLAIN_TOKEN.fullmatch, text.split())) and not _TWO_WORDS_IN_ONE.search(text):
+        return re.sub(rf"(?<=\S){_CLITIC}(?!\S)", r" \g<0>", text)
+    from nltk.tokenize import TreebankWordTokenizer
 
-    tokens = " ".join(TreebankWordTokenizer().tokenize(split_punctuation(text)))
+    tokens = " ".join(TreebankWordTokenizer().tokenize(text))
     return re.sub(r"\[ ([A-Z]+) \]", r"[\1]", tokens)
 
 
@@ -95,6 +103,12 @@ class TextForm:
         if self.name == "lower":
             return split_punctuation(lower(text))
         return join_tokens(text)
+
+    def to_corpus_many(self, texts: Sequence[str]) -> list[str]:
+        """Converts each distinct text once, on every core if there are many."""
+        distinct = list(dict.fromkeys(texts))
+        converted = in_workers(self.to_corpus, distinct, 1e-4 if self.name == "masked" else 2e-5)
+        return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
     def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
         """Text for people. `prompts`, what the user typed, supply names and their spelling."""
