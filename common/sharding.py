@@ -23,6 +23,16 @@ class Placement:
         self.rows = NamedSharding(self.mesh, PartitionSpec(AXIS))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())
 
+    @property
+    def compiler_options(self) -> dict[str, Any] | None:
+        """For the training step. On a GPU, each product is left to cuBLAS as it stands.
+
+        Triton's products spare the step no traffic and are slow to compile. Merging the products
+        of queries, keys and values copies their weights and gradients together.
+        """
+        options = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_dot_merger_threshold_mb": 0}
+        return options if self.platform == "gpu" else None
+
     def split_rows(self, batch: Any) -> Any:
         """The whole batch, from this host's rows of it."""
         return jax.make_array_from_process_local_data(self.rows, batch)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from common.nn.dense import dense
+from common.nn.dense import Dense
 from common.nn.transformer import ACTIVATIONS, States
 from shgn_jax.schema import EDGE_TYPES, edge_name, present
 
@@ -67,7 +67,7 @@ class GraphLayer(nn.Module):
     def _project(self, role: str, nodes: Nodes) -> dict[str, Float[Array, "rows _n heads depth"]]:
         """With a matrix for each type of node."""
         projected = {
-            kind: dense(x.shape[-1], dtype=self.dtype, name=f"{role}_{kind}")(x)
+            kind: Dense(x.shape[-1], dtype=self.dtype, name=f"{role}_{kind}")(x)
             for kind, x in nodes.items()
         }
         return jax.tree.map(lambda x: x.reshape(*x.shape[:2], self.heads, -1), projected)
@@ -84,7 +84,7 @@ class GraphLayer(nn.Module):
         return keys * prior[:, None] * keys.shape[-1] ** -0.5
 
     def _update(self, kind: str, before: States, gathered: States) -> States:
-        output = dense(before.shape[-1], dtype=self.dtype, name=f"output_{kind}")
+        output = Dense(before.shape[-1], dtype=self.dtype, name=f"output_{kind}")
         if self.form == "paper":
             return output(jax.nn.sigmoid(gathered)) + before  # Equation 8.
         gate = jax.nn.sigmoid(self.param(f"skip_{kind}", nn.initializers.ones, ()))
@@ -122,7 +122,7 @@ class GraphTransformer(nn.Module):
         for layer in range(self.layers):
             graph = GraphLayer(self.heads, self.form, self.dtype, name=f"layers_{layer}")(graph)
         width = initial["sentence"].shape[-1]
-        final = dense(width, dtype=self.dtype, name="final")
+        final = Dense(width, dtype=self.dtype, name="final")
         return {  # Equation 9.
             kind: final(jnp.concatenate([graph.nodes[kind], initial[kind]], axis=-1))
             for kind in initial

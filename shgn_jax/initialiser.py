@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from common.nn.dense import NORMAL, dense
+from common.nn.dense import NORMAL, Dense
 from shgn_jax.hgt import Nodes
 
 
@@ -51,7 +51,7 @@ class Initialiser(nn.Module):
     @nn.compact
     def __call__(self, features: dict[str, Array]) -> Nodes:
         lstm = BiLstm(self.features, self.width, name="lstm")
-        project = dense(self.width, dtype=self.dtype, name="projection")
+        project = Dense(self.width, dtype=self.dtype, name="projection")
         nodes = {}
         for kind, x in features.items():
             if kind == "global":

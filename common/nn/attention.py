@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.dense import dense
+from common.nn.dense import Dense
 from common.nn.dropout import Dropout, kept
 
 Heads = Float[Array, "rows heads queries depth"]
@@ -44,11 +44,11 @@ class Attention(nn.Module):
     use_bias: bool = True
 
     def setup(self) -> None:
-        self.query = dense(self.width, self.use_bias, self.dtype)
+        self.query = Dense(self.width, self.use_bias, self.dtype)
         # A key bias adds the same number to all of a query's scores, which softmax ignores.
-        self.key = dense(self.width, False, self.dtype)
-        self.value = dense(self.width, self.use_bias, self.dtype)
-        self.output = dense(self.width, self.use_bias, self.dtype)
+        self.key = Dense(self.width, False, self.dtype)
+        self.value = Dense(self.width, self.use_bias, self.dtype)
+        self.output = Dense(self.width, self.use_bias, self.dtype)
         self.drop = Dropout(self.dropout)
 
     def project(self, x: Float[Array, "rows keys width"]) -> KeyValues:
@@ -110,8 +110,10 @@ def _backward(rate: float, saved: Any, errors: Heads) -> tuple[Heads, KeyValues,
     errors = (errors * scale).astype(queries.dtype)
     powers = jnp.where(mask[:, None], jnp.exp(scores - highest), 0)
     of_scores = (powers * (kept(rate, key, errors @ source.values.mT) - mean)).astype(queries.dtype)
-    of_source = KeyValues(queries.mT @ of_scores, weights.mT @ errors)
-    return of_scores @ source.keys.mT, of_source, None, None
+    # The barrier keeps this in the values' layout. From the keys' own, a GPU's compiler fuses the
+    # transpose into the next product, and then finds no tiles for most lengths.
+    of_keys = jax.lax.optimization_barrier(of_scores.mT @ queries).mT
+    return of_scores @ source.keys.mT, KeyValues(of_keys, weights.mT @ errors), None, None
 
 
 _attend.defvjp(_forward, _backward)

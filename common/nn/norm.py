@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from common.nn.dense import sum_positions
+
 Vectors = Float[Array, "*rows length width"]
 Weights = Float[Array, " width"]
 
@@ -41,14 +43,12 @@ def _forward(epsilon: float, x: Vectors, scale: Weights, bias: Weights) -> tuple
 @functools.partial(jax.jit, static_argnums=0)
 def _backward(_: float, kept: Any, errors: Vectors) -> tuple[Vectors, Weights, Weights]:
     # Or XLA would keep the forward pass's float32 values instead of computing them again.
-    (x, mean, inverse, scale), errors = jax.lax.optimization_barrier((kept, errors))
+    x, mean, inverse, scale = jax.lax.optimization_barrier(kept)
     normal, errors = (x - mean) * inverse, errors.astype(jnp.float32)
     scaled = errors * scale
     along = scaled.mean(-1, keepdims=True) + normal * (scaled * normal).mean(-1, keepdims=True)
-    # Row by row first, or XLA splits the sum itself and writes its terms out in float32.
-    of_rows = jax.lax.optimization_barrier(((errors * normal).sum(-2), errors.sum(-2)))
-    of_scale, of_bias = (sums.reshape(-1, len(scale)).sum(0) for sums in of_rows)
-    return ((scaled - along) * inverse).astype(x.dtype), of_scale, of_bias
+    of_x = ((scaled - along) * inverse).astype(x.dtype)
+    return of_x, sum_positions(errors * normal), sum_positions(errors)
 
 
 _normalise.defvjp(_forward, _backward)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from common.errors import require
 from common.nn.attention import Attention, KeyValues
-from common.nn.dense import NORMAL, dense
+from common.nn.dense import NORMAL, Dense
 from common.nn.dropout import Dropout
 from common.nn.norm import LayerNorm
 from common.nn.sequences import Encoded, Tokens, same_story
@@ -77,8 +77,8 @@ class Layer(nn.Module):
         # Flax creates parameters on first use, so an encoder has none for cross-attention.
         self.self_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
         self.cross_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
-        self.mlp_in = dense(config.mlp_width, dtype=self.dtype)
-        self.mlp_out = dense(config.width, dtype=self.dtype)
+        self.mlp_in = Dense(config.mlp_width, dtype=self.dtype)
+        self.mlp_out = Dense(config.width, dtype=self.dtype)
         self.self_norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.cross_norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.mlp_norm = LayerNorm(config.norm_epsilon, self.dtype)
@@ -116,7 +116,8 @@ class Stack(nn.Module):
 
     def _embed(self, words: States, positions: Int[Array, "..."]) -> States:
         placed = words * self.config.embedding_scale + jnp.take(self.positions, positions, axis=0)
-        return self.drop(self.norm(placed))
+        # Without the barrier, XLA gathers the words again in each kernel of the norm.
+        return self.drop(self.norm(jax.lax.optimization_barrier(placed.astype(self.dtype))))
 
 
 class Encoder(Stack):

@@ -42,7 +42,8 @@ class Vocabulary(nn.Module):
         by far, and are kept in the type of `states`.
         """
         bias, flat = self._bias(), states.reshape(-1, self.width)
-        own = (states * self(labels)).sum(-1) + bias[labels]
+        words = jax.lax.optimization_barrier(self(labels).astype(states.dtype))  # Gathered once.
+        own = (states.astype(jnp.float32) * words).sum(-1) + bias[labels]
         others = _log_sum_of_others(flat, self.embedding, bias, labels.ravel())
         return jax.nn.softplus(others.reshape(labels.shape) - own)
 

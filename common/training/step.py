@@ -142,6 +142,7 @@ class TrainStep:
             in_shardings=(state, placement.rows, placement.replicated, placement.replicated),
             out_shardings=(state, placement.replicated),
             donate_argnums=0,
+            compiler_options=placement.compiler_options,
         )
 
     @functools.cached_property
