@@ -134,8 +134,8 @@ def generate(work: Work, model: str, count: int | None = None) -> Ready:
     return Ready(run, len(stories), {"batch_size": min(DEFAULT_BATCH_SIZE, len(stories))})
 
 
-def multiply(work: Work, shape: tuple[int, int, int], repeats: int) -> Ready:
-    rng = np.random.default_rng(0)
+def multiply(work: Work, repeats: int) -> Ready:
+    rng, shape = np.random.default_rng(0), work.product_shape
     a, b = (jnp.asarray(rng.normal(size=x), compute_dtype()) for x in (shape[:2], shape[1:]))
     # Into the last product's memory, since fresh pages would be timed too.
     into = jax.jit(lambda _, a, b: a @ b, donate_argnums=0, keep_unused=True)

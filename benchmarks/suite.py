@@ -5,6 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from benchmarks.turns import Contender, in_fresh_process, take_turns
@@ -25,22 +26,29 @@ RATIOS = {
     "sample_vs_no_cache": ("few_samples", "no_cache"),
     "beam_vs_transformers": ("beam", "transformers"),
 }
+# The rows without a peer. These need the data libraries, and the last two the user's stories.
+ALONE, ON_DATA = ["loader", "first_story", "varied_prompts", "whole_run"], ["prepare", "parsing"]
 _FEW = 2
 _OURS, _TORCH = "benchmarks.ours", "benchmarks.peers.pytorch"
 _CTRANSLATE2 = "benchmarks.peers.ctranslate"
 
 
 def default_rows(work: Work) -> list[str]:
-    """CTranslate2 is the peer for CPUs, and `torch.compile` that for GPUs."""
+    """CTranslate2 is the peer for CPUs, and `torch.compile` that for GPUs. A TPU has no peers."""
     rows = [name for name in RATIOS if ("ctranslate2" if work.on_gpu else "compiled") not in name]
-    return rows + ["first_story"] * bool(importlib.util.find_spec("spacy"))
+    if work.platform == "tpu":
+        rows = []
+    return rows + ALONE if importlib.util.find_spec("spacy") else rows
 
 
-def measure(work: Work, rows: Collection[str], turns: int) -> dict[str, Any]:
+def measure(
+    work: Work, rows: Collection[str], turns: int, data: Path | None = None
+) -> dict[str, Any]:
     wanted = [RATIOS[name] for name in RATIOS if name in rows]
-    models = {_model(contest) for contest, _ in wanted} | {
-        "etrica" for x in rows if x not in RATIOS
-    }
+    models = {_model(contest) for contest, _ in wanted}
+    if "first_story" in rows or "varied_prompts" in rows:
+        models.add("etrica")
+    work.write_configs()
     for model in sorted(models):
         in_fresh_process("benchmarks.weights:write_weights", work, model)
     if any("ctranslate2" in name for name in rows):
@@ -55,9 +63,29 @@ def measure(work: Work, rows: Collection[str], turns: int) -> dict[str, Any]:
         except Exception as error:  # The other contests' minutes are not to be lost with it.
             log.exception("%s failed", contest)
             results["failures"][contest] = repr(error)
-    if "first_story" in rows:
-        results["first_story"] = in_fresh_process("benchmarks.commands:first_story", work, turns)
+    for row in (row for row in (*ALONE, *ON_DATA) if row in rows):
+        log.info("Row: %s", row)
+        try:
+            results |= _alone(row, work, turns, data)
+        except Exception as error:
+            log.exception("%s failed", row)
+            results["failures"][row] = repr(error)
     return results
+
+
+def _alone(row: str, work: Work, turns: int, data: Path | None) -> dict[str, Any]:
+    if row == "loader":
+        models = "etrica", "shgn"
+        found = {x: in_fresh_process("benchmarks.loader:measure", work, x, turns) for x in models}
+        return {figure: {x: found[x][figure] for x in models} for figure in found["etrica"]}
+    function, *arguments = {
+        "first_story": ("commands:first_story", work, turns),
+        "varied_prompts": ("commands:varied_prompts", work),
+        "whole_run": ("whole_run:measure", work, data),
+        "prepare": ("commands:prepare", data),
+        "parsing": ("parsing:stories_per_second", data),
+    }[row]
+    return {row: in_fresh_process(f"benchmarks.{function}", *arguments)}
 
 
 def _hold(
@@ -103,9 +131,7 @@ def _contender(contest: str, name: str) -> Contender:
 
 def _multipliers(work: Work) -> dict[str, Contender]:
     """The bare rate of a feed-forward layer's product, in each library."""
-    sizes = work.sizes["bart"]
-    shape = 64 * work.batch_size, sizes["d_model"], sizes["decoder_ffn_dim"]
-    options = {"shape": shape, "repeats": 2000 if work.on_gpu else 10}
+    options = {"repeats": 2000 if work.on_gpu else 10}
     return {
         "jax_matmul": Contender(f"{_OURS}:multiply", options),
         "torch_matmul": Contender(f"{_TORCH}:multiply", options),

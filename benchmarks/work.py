@@ -1,7 +1,7 @@
 """The work that every contender gets: random stories with the lengths of real ones.
 
 `lengths.json` counts lengths in 2,000 training stories of ROCStories, with the default settings.
-`sizes.json` has the sizes of bart-base and bert-base, as `transformers` names them.
+`sizes.json` has the sizes of bart-base, bert-base and MiniLM-L6, as `transformers` names them.
 """
 
 import json
@@ -32,7 +32,7 @@ def _read(name: str) -> Any:
 class Work:
     folder: Path
     """Holds the random weights."""
-    on_gpu: bool = False
+    platform: str = "cpu"
     sizes: dict[str, dict[str, Any]] = field(default_factory=lambda: _read("sizes.json"))
     batch_size: int = 64
     pool: int = 50
@@ -40,9 +40,26 @@ class Work:
     texts: int = 256
 
     @property
+    def on_gpu(self) -> bool:
+        return self.platform == "gpu"
+
+    @property
+    def product_shape(self) -> tuple[int, int, int]:
+        """The rows, inputs and outputs of a feed-forward layer's first product."""
+        sizes = self.sizes["bart"]
+        return 64 * self.batch_size, sizes["d_model"], sizes["decoder_ffn_dim"]
+
+    @property
     def steps(self) -> int:
         """Training steps in one timing."""
         return 20 if self.on_gpu else 1
+
+    def write_configs(self) -> None:
+        """Describes the models as checkpoints do, for the rows that need no weights."""
+        for kind in ("bart", "bert"):
+            (self.folder / kind).mkdir(exist_ok=True)
+            config = {"model_type": kind, **self.sizes[kind]}
+            (self.folder / kind / "config.json").write_text(json.dumps(config))
 
     def stories(self, model: str, count: int) -> list[Example]:
         """Examples for `etrica` or `shgn`. A longer list starts with the shorter one."""

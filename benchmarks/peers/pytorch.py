@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from benchmarks.peers.models import build, padded
+from benchmarks.peers.products import fastest, onednn_linear, using
 from benchmarks.turns import Ready, at_best_batch_size
 from benchmarks.work import (
     BEAMS,
@@ -40,19 +41,23 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
     optimizer = torch.optim.Adam(network.train().parameters(), 5e-5, fused=True)
     forward = torch.compile(network) if compiled else network
 
-    def run(batch: dict[str, Any] = batch) -> float:
-        for _ in range(work.steps):
-            with torch.autocast(device, torch.bfloat16, enabled=work.on_gpu):
-                loss = forward(_to(device, batch))
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-            optimizer.step()
-            optimizer.zero_grad()
-        return loss.item()
+    def ready(linear: str) -> Ready:
+        def run(batch: dict[str, Any] = batch) -> float:
+            for _ in range(work.steps):
+                with torch.autocast(device, torch.bfloat16, enabled=work.on_gpu), using(linear):
+                    loss = forward(_to(device, batch))
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+                optimizer.step()
+                optimizer.zero_grad()
+            return loss.item()
 
-    # On a CPU nothing is compiled or tuned for a shape, so a small batch warms everything up.
-    run(batch if work.on_gpu or compiled else network.collate(batches[index][:CHECKED_STORIES]))
-    return Ready(run, share * work.steps * size, {"loss": loss})
+        # MKL compiles and tunes nothing for a shape, so a small batch warms everything up.
+        is_plain = not (work.on_gpu or compiled or linear != "default")
+        run(network.collate(batches[index][:CHECKED_STORIES]) if is_plain else batch)
+        return Ready(run, share * work.steps * size, {"loss": loss, "products": linear})
+
+    return Ready(_untuned, 0, {}, lambda: ready(fastest(work.product_shape, device)))
 
 
 class _ForcedLengths(transformers.LogitsProcessor):
@@ -120,17 +125,26 @@ def sample_without_cache(work: Work, count: int) -> Ready:
     return Ready(lambda: write(max(len(story["target"]) for story in stories)), count, {})
 
 
-def multiply(work: Work, shape: tuple[int, int, int], repeats: int) -> Ready:
+def multiply(work: Work, repeats: int) -> Ready:
     options: Any = {"device": _device(work), "dtype": torch.bfloat16 if work.on_gpu else None}
+    shape = work.product_shape
     a, b = torch.randn(shape[:2], **options), torch.randn(shape[1:], **options)
     product: Tensor = a @ b
 
-    def run() -> float:
-        for _ in range(repeats):
-            torch.mm(a, b, out=product)
-        return product[0, 0].item()
+    def ready(linear: str) -> Ready:
+        def run() -> float:
+            for _ in range(repeats):
+                # Into the last product's memory where it can, since fresh pages would be timed too.
+                last = torch.mm(a, b, out=product) if linear == "default" else onednn_linear(a, b.T)
+            return last[0, 0].item()
 
-    return Ready(run, 2.0 * repeats * float(np.prod(shape)), {})
+        return Ready(run, 2.0 * repeats * float(np.prod(shape)), {"products": linear})
+
+    return Ready(_untuned, 0, {}, lambda: ready(fastest(shape, _device(work))))
+
+
+def _untuned() -> None:
+    raise RuntimeError("the products are chosen on a quiet machine, before any turn")
 
 
 def _sources(stories: Sequence[Example]) -> list[np.ndarray]:

@@ -48,38 +48,59 @@ def balance(
     # Long stories start in different slots, so that no row is forced to take only short ones.
     places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows)
     totals = sizes[places].sum(0)
-    for turn in range(_BALANCING_PASSES * grid.slots if grid.slots > 1 else 0):
+    passes = _BALANCING_PASSES * (1 if grid.rows <= _GROUP else 2) if grid.slots > 1 else 0
+    for turn in range(passes * grid.slots):
         # Deal one slot's stories out again, to minimise the sum of squared row lengths.
         movers = places[turn % grid.slots]
-        moved = sizes.take(movers, axis=0)
+        moved, groups = sizes.take(movers, axis=0), _groups(totals, turn, grid.slots)
         totals -= moved
-        dealt = _deal(totals, moved, turn)
+        dealt = _deal(totals, moved, groups)
         movers[:] = movers[dealt]
         totals += moved.take(dealt, axis=0)
     return np.where(places < stories, places, -1).T, padded[places].sum(0).max(0)
 
 
-def _deal(
-    rest: Float[np.ndarray, "rows streams"], moved: Float[np.ndarray, "rows streams"], turn: int
-) -> Int[np.ndarray, " rows"]:
-    """Returns the story that each row gets. The solver is cubic, so rows trade in small groups."""
-    solve, rows = scipy.optimize.linear_sum_assignment, len(rest)
-    if rows <= _GROUP:
-        return solve(rest @ moved.T)[1]
-    groups, dealt = _groups(rows, turn), np.arange(rows)
-    # A shift changes no choice, and the solver is faster on costs near zero.
-    rest, moved = rest - rest.mean(0), moved - moved.mean(0)
-    costs = rest.take(groups, axis=0) @ moved.take(groups, axis=0).mT
-    dealt[groups] = np.take_along_axis(groups, np.array([solve(x)[1] for x in costs]), axis=1)
-    return dealt
+def _groups(
+    totals: Float[np.ndarray, "rows streams"], turn: int, slots: int
+) -> Int[np.ndarray, "groups size"] | None:
+    """Returns the rows that trade among themselves in a turn, or None if all do.
+
+    The solver is cubic, so many rows trade in small groups: at first in random ones, and then only
+    the fullest rows, which set the widths, with the emptiest.
+    """
+    if len(totals) <= _GROUP:
+        return None
+    if turn < _BALANCING_PASSES * slots:
+        return _random_groups(len(totals), turn)
+    excess = totals - totals.sum(0) // len(totals)
+    fullest = np.argsort(-excess.max(1), kind="stable")[: _GROUP // 2]
+    room = excess.min(1)
+    room[fullest] = np.inf
+    return np.append(fullest, np.argsort(room, kind="stable")[: _GROUP // 2])[None]
 
 
 @functools.cache
-def _groups(rows: int, turn: int) -> Int[np.ndarray, "groups size"]:
-    """Other groups in each turn, so that length can flow between all rows. A few may sit out."""
+def _random_groups(rows: int, turn: int) -> Int[np.ndarray, "groups size"]:
+    """A few rows may sit out."""
     count = math.ceil(rows / _GROUP)
     shuffled = np.random.RandomState(turn).permutation(rows)  # The same in every NumPy.
     return shuffled[rows % count :].reshape(count, -1)
+
+
+def _deal(
+    rest: Float[np.ndarray, "rows streams"],
+    moved: Float[np.ndarray, "rows streams"],
+    groups: Int[np.ndarray, "groups size"] | None,
+) -> Int[np.ndarray, " rows"]:
+    """Returns the row whose story each row gets."""
+    solve, dealt = scipy.optimize.linear_sum_assignment, np.arange(len(rest))
+    if groups is None:
+        return solve(rest @ moved.T)[1]
+    # A shift changes no choice, and the solver is faster on costs near zero.
+    rest, moved = (x.take(groups, axis=0) - x.sum(0) // len(x) for x in (rest, moved))
+    chosen = np.array([solve(costs)[1] for costs in rest @ moved.mT])
+    dealt[groups] = np.take_along_axis(groups, chosen, axis=1)
+    return dealt
 
 
 def aligned(widths: np.ndarray) -> np.ndarray:

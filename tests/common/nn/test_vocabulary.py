@@ -32,7 +32,7 @@ def test_the_gradient_in_bfloat16_follows_float32(words, width, tokens):
     """XLA picks its CPU kernels by size, and has none for some bfloat16 forms."""
     rng, vocabulary = np.random.default_rng(0), Vocabulary(words, width)
     states, labels = rng.normal(size=(tokens, width)), rng.integers(words, size=tokens)
-    params = vocabulary.init(jax.random.key(0), states, labels, method="losses")
+    params = vocabulary.init(jax.random.key(0), jnp.asarray(states), labels, method="losses")
 
     @jax.jit
     @jax.grad
