@@ -96,6 +96,10 @@ class _ForcedModel:
 
     model: Any
 
+    @property
+    def dtype(self) -> Any:
+        return self.model.dtype
+
     def apply(self, variables: Any, *arguments: Any, method: str) -> Any:
         if method == "start":
             (inputs, lengths), beams = arguments

@@ -35,7 +35,7 @@ class Target(NamedTuple):
         try:
             topology = _cards(card, int(count)) if card else _tpu(name)
         except RuntimeError as error:
-            script = "launch/setup.sh cuda" if card else "launch/tpu_compiler.sh"
+            script = "launch/gpu_compiler.sh" if card else "launch/tpu_compiler.sh"
             raise UserError(
                 f"cannot compile for {name}: {error} ({script} installs the compiler)"
             ) from None

@@ -17,7 +17,7 @@ from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.errors import require, require_seed
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
-from common.nn.params import Params
+from common.nn.params import Params, replaced, rounded
 from common.nn.seq2seq import Seq2Seq
 from common.runtime import memory_advice
 from common.sharding import AXIS, Placement, gather
@@ -48,6 +48,8 @@ def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Calla
         sentences: Int[Array, " stories"] | None,
     ) -> Int[Array, "stories*candidates room"]:
         """Encodes once, then decodes. A story's draws come from the seed and its index."""
+        # Once, or XLA would round the weights again for each token.
+        params = replaced(params, jax.lax.optimization_barrier(rounded(params, model.dtype)))
         apply = functools.partial(model.apply, {"params": params})
         limit = _positions(params)
         require(

@@ -1,14 +1,18 @@
 """Parameter trees. A model's `trace` method runs each of its parts once, on placeholders."""
 
 import functools
+import re
 from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 
 Params = dict[str, Any]
+
+_LARGE_MATRIX = re.compile(r"/layers_\d+/.+/kernel$|^vocabulary/embedding$")
 
 
 def _init(model: nn.Module, key: PRNGKeyArray) -> Params:
@@ -36,3 +40,13 @@ def initialise(model: nn.Module, seed: int, given: Params | None = None) -> Para
     if len(params) < len(wanted):
         params |= jax.device_get(fresh(jax.random.key(seed)))
     return unflatten_dict(params)
+
+
+def rounded(params: Params, dtype: Any) -> dict[str, Array]:
+    """Returns, by path, the large matrices as a model that computes in `dtype` would round them."""
+    flat = {} if dtype == jnp.float32 else flatten_dict(params, sep="/")
+    return {path: x.astype(dtype) for path, x in flat.items() if _LARGE_MATRIX.search(path)}
+
+
+def replaced(params: Params, by_path: dict[str, Array]) -> Params:
+    return unflatten_dict(flatten_dict(params, sep="/") | by_path, sep="/")

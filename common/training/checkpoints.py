@@ -94,9 +94,9 @@ class Checkpoints:
         return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
 
     def best_params(self, abstract: Params) -> tuple[int, Params]:
-        """With their step."""
+        """With their step. Of equals the latest is the best, as that is the one Orbax keeps."""
         self.wait()
-        ranked = sorted(self._checkpointer.checkpoints, key=lambda saved: _val_loss(saved.metrics))
+        ranked = sorted(self._checkpointer.checkpoints[::-1], key=lambda x: _val_loss(x.metrics))
         if found := self._first_sound(ranked, {"params": abstract}):
             return found[0], found[1]["params"]
         raise UserError(f"{self._folder}: has no sound checkpoint left; run again to train anew")

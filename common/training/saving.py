@@ -96,7 +96,7 @@ class Saver:
     def _is_best(self, val_loss: float | None) -> bool:
         if self._lowest_loss is None:  # Only now, as resuming may set a damaged checkpoint aside.
             self._lowest_loss = self._checkpoints.lowest_loss()
-        if val_loss is None or val_loss >= self._lowest_loss:
+        if val_loss is None or val_loss > self._lowest_loss:
             return False
         self._lowest_loss, self._unwritten_best = val_loss, None
         return True

@@ -1,7 +1,6 @@
 """One step of training: a pure function, and the three ways to run it on many devices."""
 
 import functools
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -10,14 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from common.data.batches import Batch
 from common.data.rows import look_up
 from common.nn.losses import Term, Terms, combine
-from common.nn.params import Params, parameter_shapes
+from common.nn.params import Params, parameter_shapes, replaced, rounded
 from common.sharding import AXIS, Placement, abstract
 from common.training.settings import TrainSettings
 from common.training.task import Task
@@ -30,7 +28,6 @@ the weights at hand, so that the next step need not read those again to round th
 """
 Metrics = dict[str, Float[Array, ""]]
 
-_MULTIPLIED = re.compile(r"/layers_\d+/.+/kernel$|^vocabulary/embedding$")
 _MOST_TABLE_BYTES = 2**31
 NOT_FINITE_ADVICE = "train again in another --workdir, with a lower train.learning_rate"
 
@@ -93,8 +90,9 @@ class TrainStep:
         if self.placement.mode == "pmap":  # Where `batch` is one device's rows, and not all.
             key = jax.random.fold_in(key, jax.lax.axis_index(AXIS))
             compute = functools.partial(compute, sum_devices=lambda x: jax.lax.psum(x, AXIS))
+        # In float32 for the gradient's sake only: XLA drops the two casts.
         widened = {path: x.astype(jnp.float32) for path, x in state["rounded"].items()}
-        params = unflatten_dict(flatten_dict(state["params"], sep="/") | widened, sep="/")
+        params = replaced(state["params"], widened)
         grads, terms = compute(self.task, params, batch, key)
         metrics = {
             "loss": combine(terms, self.task.coefficients),
@@ -173,9 +171,7 @@ class TrainStep:
 
     def completed(self, state: State) -> State:
         """Returns the whole state, from its `stored` parts."""
-        dtype, params = self.task.model.dtype, flatten_dict(state["params"], sep="/")
-        large = () if dtype == jnp.float32 else filter(_MULTIPLIED.search, params)
-        return {**state, "rounded": {path: params[path].astype(dtype) for path in large}}
+        return {**state, "rounded": rounded(state["params"], self.task.model.dtype)}
 
     def _descend(self, state: State, grads: Params, norm: Float[Array, ""]) -> State:
         """Not an `optax.chain`, whose state would tie checkpoints to the order of its links."""
@@ -195,6 +191,6 @@ def stored(state: State) -> State:
 
 
 def _norm(grads: Params) -> Float[Array, ""]:
-    """Takes a kernel for each matrix and a few for all the rest, where Optax takes two for each."""
+    """Takes one kernel for each matrix and none for a vector, where Optax takes up to two."""
     squares = [jnp.square(x) for x in jax.tree.leaves(grads)]
     return jnp.sqrt(jnp.hstack([x.sum(tuple(range(1, x.ndim))) for x in squares]).sum())

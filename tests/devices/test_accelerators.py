@@ -82,6 +82,30 @@ def test_etrica_fits_a_tpu_by_its_compilers_report():
     assert decode["fits"] and decode["collectives"] == {}
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "devices"), [("roc", "h100:2"), ("shgn_roc", "t4:1")])
+def test_a_gpus_compiler_takes_every_program(name, devices):
+    python = os.environ.get("STORYGEN_GPU_PYTHON")
+    if not python:
+        pytest.skip("needs the GPU compiler: set STORYGEN_GPU_PYTHON to launch/gpu_compiler.sh")
+    env = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    env.pop("XLA_FLAGS", None)
+    package = "etrica_jax" if name == "roc" else "shgn_jax"
+    command = [python, "-m", f"{package}.train", f"--config=configs/{name}.py:tiny"]
+    command += [
+        f"--compile-for={devices}",
+        *(["--config.stages.bart_share=0"] if name == "roc" else []),
+    ]
+    train, decode = map(json.loads, subprocess.check_output(command, env=env).splitlines())
+    assert train["fits"] and decode["fits"] and decode["collectives"] == {}
+    assert train["kernels"] > decode["kernels"] > 10 and train["compile_seconds"] > 0
+    assert train["gb_outside_products"] > 0 and train["products"] > 20
+    if devices == "t4:1":  # It has no bfloat16.
+        assert train["float32_products"] == train["products"] and train["collectives"] == {}
+    else:  # The sentence loss has two products, and each has two gradients.
+        assert train["float32_products"] <= 6 and "all-reduce" in train["collectives"]
+
+
 @pytest.mark.accelerator
 @BOTH_MODELS
 @pytest.mark.parametrize("mode", ["jit", "fsdp", "pmap"])

@@ -25,6 +25,11 @@ def test_the_rate_rises_then_falls_and_no_step_is_wasted():
     np.testing.assert_allclose(rates, [0.5, 1, 0.75, 0.5, 0.25])
 
 
+def test_an_accelerator_compiles_one_shape_unless_the_stage_is_long():
+    assert [settings().shape_count(steps, "gpu") for steps in (3451, 60_000, 10**6)] == [1, 2, 3]
+    assert settings().shape_count(10, "cpu") == 3
+
+
 @pytest.mark.parametrize("key", ["batch_size", "steps", "epochs", "log_every", "accumulation"])
 def test_zero_is_refused(key):
     with pytest.raises(UserError, match=f"train.{key} is 0"):
