@@ -30,7 +30,7 @@ def prepare(name, variants="tiny", **data):
 
 
 def contents(prepared):
-    splits = (prepared.split(name).examples for name in ("train", "val"))
+    splits = (prepared.split(name) for name in ("train", "val"))
     examples = [
         {k: v.tolist() for k, v in own[n].items()} for own in splits for n in range(len(own))
     ]
@@ -83,13 +83,13 @@ def test_other_weights_have_other_vectors(computed):
 
 
 def test_an_accelerator_embeds_the_same_in_few_shapes(tmp_path, monkeypatch):
-    expected, shapes, embed = prepare("roc").split("val").examples, set(), sentence_encoder._embed
+    expected, shapes, embed = prepare("roc").split("val"), set(), sentence_encoder._embed
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
     monkeypatch.setattr("jax.default_backend", lambda: "gpu")
     monkeypatch.setattr(
         sentence_encoder, "_embed", lambda *x: shapes.add(x[-1].ids.shape) or embed(*x)
     )
-    found = prepare("roc").split("val").examples
+    found = prepare("roc").split("val")
     assert {(512, 16), (256, 32)} <= shapes <= {(512, 16), (256, 32), (64, 128)}
     for n in range(len(found)):
         np.testing.assert_allclose(found[n]["similarities"], expected[n]["similarities"], atol=1e-5)

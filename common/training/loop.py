@@ -48,6 +48,7 @@ class Trainer:
         schedule = self.settings.stage_steps([stage.share for stage in stages], len(self.train))
         plan = [(stage, steps) for stage, steps in zip(stages, schedule, strict=True) if steps]
         inherited = None
+        # What lies between and after the stages is fetching the best weights, and the last write.
         with self.watch.timing("saving"), Saver(self.settings.checkpoint_minutes) as saver:
             with self.watch.timing("starting"):
                 reached = self._stage_reached(plan)

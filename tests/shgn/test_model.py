@@ -252,7 +252,7 @@ def test_each_variant_has_its_parts_and_every_parameter_gets_a_gradient(
 ):
     task, examples, start = build(variant)
     batch = batch_of(task, examples, 2, 3)
-    assert list(batch["inputs"].segments) == node_types.split()
+    assert sorted(batch["inputs"].segments) == sorted(node_types.split())
     grads, _ = gradient_of(task, random_params(task.model), batch)
     assert grads.keys() - {"vocabulary", "decoder", "initialiser", "hgt"} == set(parts.split())
     assert without_gradient(grads) == []

@@ -119,6 +119,8 @@ def test_each_moment_counts_for_one_part(monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr("common.training.stopwatch.time", SimpleNamespace(time=lambda: clock.now))
 
+    monkeypatch.setattr("common.training.stopwatch._compiling._spans", [])
+
     def batches():
         clock.now += 1
         yield
@@ -129,7 +131,7 @@ def test_each_moment_counts_for_one_part(monkeypatch):
             clock.now += 20
             for start, end in ((3, 5), (2, 9)):  # A function traced inside another.
                 jax.monitoring.record_event_time_span(
-                    "/jax/core/compile/x", 1e10 + start, 1e10 + end
+                    "/jax/core/compile/x", start, end
                 )
             with watch.timing("saving"):
                 clock.now += 300
