@@ -41,7 +41,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, step: int, state: State, val_loss: float | None) -> "Snapshot":
-        """Starts all that the devices must compute for a save, and does not wait for it."""
+        """Starts all that the devices must compute for a save."""
         return cls(step, state, val_loss, jax.tree.map(_inspect, state))
 
 
@@ -158,9 +158,14 @@ def _damage() -> Iterator[list[str]]:
         causes.append("another host could not read it")
 
 
-@jax.jit  # For each shape of array, which compiles far sooner than one program for all arrays.
 def _inspect(x: jax.Array) -> UInt32[jax.Array, " 2"]:
     """A checksum that is the same on any devices, and whether every number is finite."""
+    # On CPUs, several programs that sum over devices deadlock if they are under way at once.
+    return _sums(x) if x.is_fully_replicated else _sums(x).block_until_ready()
+
+
+@jax.jit  # For each shape of array, which compiles far sooner than one program for all arrays.
+def _sums(x: jax.Array) -> UInt32[jax.Array, " 2"]:
     checksum = jax.lax.bitcast_convert_type(x, jnp.uint32).sum(dtype=jnp.uint32)
     return jnp.stack([checksum, jnp.isfinite(x).all()])
 
