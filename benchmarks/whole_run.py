@@ -80,14 +80,14 @@ def _write_checkpoints(work: Work, folder: Path) -> dict[str, Path]:
     transformers.logging.disable_progress_bar()
     bpe, pieces = ByteLevelBPETokenizer(), BertWordPieceTokenizer()
     bpe.train_from_iterator(
-        [" " + TextForm("masked").to_corpus(sentence) for sentence in _sample()],
+        (" " + TextForm("masked").to_corpus(sentence) for sentence in _sample()),
         work.sizes["bart"]["vocab_size"],
         min_frequency=1,
         show_progress=False,
         special_tokens=["<s>", "<pad>", "</s>", "<unk>"],
     )
     pieces.train_from_iterator(
-        _sample(), work.sizes["minilm"]["vocab_size"], min_frequency=1, show_progress=False
+        iter(_sample()), work.sizes["minilm"]["vocab_size"], min_frequency=1, show_progress=False
     )
     for name, kind, tokenizer in (("bart", "bart", bpe), ("minilm", "bert", pieces)):
         config = transformers.AutoConfig.for_model(kind, **work.sizes[name])

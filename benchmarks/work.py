@@ -150,7 +150,8 @@ def typical(costs: Sequence[float]) -> tuple[int, float]:
 
 def shortened(stories: Sequence[Example]) -> list[Example]:
     """With targets a third as long, and as uneven: for warming up, and for trying batch sizes."""
-    return [{**s, "target": s["target"][: 2 + len(s["target"]) // 3]} for s in stories]
+    cut = [{**s, "target": s["target"][: 2 + len(s["target"]) // 3]} for s in stories]
+    return [{**s, "similarities": np.zeros(0, np.float32)} for s in cut]  # Sentences are gone.
 
 
 def require_lengths(found: Sequence[int], stories: Sequence[Example]) -> None:

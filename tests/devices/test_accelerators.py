@@ -53,7 +53,8 @@ def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
         large = [
             operands for operands in products if re.search("[<x](3072|30592|50304)x", operands)
         ]
-        assert len(large) > 12 and not [operands for operands in large if "f32" in operands]
+        # Layers share their functions, so this is the feed-forward block's two and the logits'.
+        assert len(large) >= 3 and not [operands for operands in large if "f32" in operands]
 
 
 @pytest.mark.slow

@@ -130,9 +130,7 @@ def test_each_moment_counts_for_one_part(monkeypatch):
         for _ in watch.waiting_for(batches()):
             clock.now += 20
             for start, end in ((3, 5), (2, 9)):  # A function traced inside another.
-                jax.monitoring.record_event_time_span(
-                    "/jax/core/compile/x", start, end
-                )
+                jax.monitoring.record_event_time_span("/jax/core/compile/x", start, end)
             with watch.timing("saving"):
                 clock.now += 300
     expected = {"waiting": 1, "stepping": 13, "compiling": 7, "saving": 300}
