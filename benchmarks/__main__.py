@@ -24,6 +24,7 @@ from benchmarks.turns import in_fresh_process
 from benchmarks.work import Work
 from common import cli
 from common.errors import require
+from common.outputs import claimed, require_unclaimed, write_lines
 
 _LIBRARIES = "jax", "flax", "torch", "torch-geometric", "transformers", "ctranslate2"
 
@@ -31,7 +32,7 @@ _LIBRARIES = "jax", "flax", "torch", "torch-geometric", "transformers", "ctransl
 def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
     add, rows = parser.add_argument, [*RATIOS, *ALONE, *ON_DATA]
-    add("--output", type=cli.output_path, metavar="FILE", help="write every figure here, as JSON")
+    add("--output", type=Path, metavar="FILE", help="write every figure here, as JSON")
     add("--only", action="append", choices=rows, metavar="NAME", help=", ".join(rows))
     add(
         "--turns", type=cli.positive_int, default=3, metavar="N", help="most timings of a contender"
@@ -52,13 +53,15 @@ def main(argv: cli.Arguments = None) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     start, device = time.perf_counter(), in_fresh_process("benchmarks.ours:describe_device")
     require(device["platform"] != "tpu" or only.isdisjoint(RATIOS), "the peers do not run on a TPU")
-    with tempfile.TemporaryDirectory() as folder:
+    with claimed(args.output), tempfile.TemporaryDirectory() as folder:
+        if args.data:  # Other processes read it.
+            require_unclaimed(args.data)
         work = Work(Path(folder), device["platform"])
         results = measure(work, args.only or default_rows(work), args.turns, args.data)
     results |= {"machine": _machine(device), "minutes": (time.perf_counter() - start) / 60}
+    write_lines(summary(results))
     if args.output:
-        cli.write_lines([json.dumps(results, indent=1)], args.output)
-    cli.write_lines(summary(results), None)
+        write_lines([json.dumps(results, indent=1)], args.output)
     require(not results["failures"], f"some contests failed: {results['failures']}")
 
 

@@ -63,7 +63,6 @@ def etrica_prompts() -> list[dict[str, Any]]:
             "max_new_tokens": _MEAN_LENGTH + int(rng.integers(-20, 21)),
             "temperature": rng.uniform(0.5, 1.5),
             "top_p": rng.uniform(0.5, 1),
-            "length_penalty": rng.uniform(0, 2),
             "seed": seed,
         }
         for seed, story in enumerate(read_stories(resolve("@sample/train.tsv"))[:_PROMPTS])

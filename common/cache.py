@@ -1,7 +1,9 @@
 """The cache folder, whose entries are keyed by content and appear whole or not at all."""
 
+import contextlib
 import hashlib
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -10,9 +12,14 @@ from pathlib import Path
 
 import platformdirs
 
+from common.checksums import changed_files, checksums
 from common.disk import disk_advice
 from common.locks import locked
+from common.stored import write_whole
 
+log = logging.getLogger("storygen")
+
+_CHECKSUMS = ".checksums.json"
 _MORE_ROOM = "Make room, or set STORYGEN_CACHE to a folder on another disk."
 
 
@@ -37,16 +44,21 @@ def fingerprint_files(paths: Iterable[Path]) -> str:
 def cached_folder(
     kind: str, key: object, build: Callable[[Path], None], exclusive: bool = False
 ) -> Path:
-    """Returns the folder for `key`, which `build` fills if it is not there yet.
+    """Returns the folder for `key`, which `build` fills if it is absent or damaged.
 
     Processes that want it at once all build it, so that they can split the parsing and embedding
     between them, and the first to finish wins. With `exclusive`, one builds and the others wait.
     """
     folder = cache_root() / kind / fingerprint(key)[:20]
-    if folder.exists():
+    if folder.exists() and not _damage(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock, prefix = folder.with_name(f".{folder.name}.lock"), f"unfinished-{folder.name}-"
+    if folder.exists():
+        with locked(lock), tempfile.TemporaryDirectory(dir=folder.parent, prefix=prefix) as scratch:
+            if folder.exists() and (damaged := _damage(folder)):  # Or another process rebuilt it.
+                log.warning("%s is damaged; building that cache entry again", folder / damaged[0])
+                folder.rename(Path(scratch) / "damaged")
     with locked(lock, wait=False) as alone:
         for left_by_a_kill in folder.parent.glob(f"{prefix}*") if alone else ():
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
@@ -58,9 +70,28 @@ def cached_folder(
             draft.mkdir()
             with disk_advice(cache_root(), _MORE_ROOM):
                 build(draft)
+                _write_checksums(draft)
             try:
                 draft.rename(folder)
             except OSError:
                 if not folder.exists():  # Or another process was first.
                     raise
     return folder
+
+
+def _write_checksums(folder: Path) -> None:
+    names = [str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file()]
+    write_whole(folder / _CHECKSUMS, json.dumps(checksums(folder, names)))
+
+
+def _damage(folder: Path) -> list[str]:
+    """Returns the entry's files that have changed or gone."""
+    if not (folder / _CHECKSUMS).exists():  # An earlier release's, perhaps a long download.
+        with contextlib.suppress(OSError):
+            _write_checksums(folder)
+        return []
+    try:
+        sums = dict(json.loads((folder / _CHECKSUMS).read_bytes()))
+        return [name for name in sums if not (folder / name).exists()] + changed_files(folder, sums)
+    except (ValueError, TypeError, FileNotFoundError):
+        return [_CHECKSUMS]

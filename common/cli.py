@@ -6,7 +6,7 @@ import logging
 import os
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -117,19 +117,3 @@ def _list_of_variants(config: str) -> str:
         changes = " ".join(f"{key}={value}" for key, value in values.items())
         lines.append(f"  {name:22}{textwrap.shorten(changes, 76, placeholder=' ...')}")
     return "\n".join(lines)
-
-
-def output_path(text: str) -> Path:
-    """Checked while parsing, so that a typo does not cost an hour of generation."""
-    path = Path(text)
-    if path.is_dir() or not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"cannot write {text}: not a file in an existing folder")
-    return path
-
-
-def write_lines(lines: Iterable[str], output: Path | None) -> None:
-    text = "".join(f"{line}\n" for line in lines)
-    if output:
-        output.write_text(text, encoding="utf-8")
-    else:
-        sys.stdout.write(text)

@@ -10,7 +10,9 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.errors import UserError, require
+from common.errors import UserError, require, require_finite
+
+PRECISIONS = "auto", "float32", "bfloat16"
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the configs inside this package; a checkout has them beside it.
@@ -42,6 +44,7 @@ def load_config(
     if "train.epochs" in (overrides or {}):  # Or a variant's steps would win over them.
         _update(config, {"train.steps": None}, optional)
     _update(config, overrides or {}, optional)
+    require_finite(flatten(config.to_dict()))
     return config
 
 

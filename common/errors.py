@@ -1,7 +1,10 @@
 """The one error that commands report without a traceback."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from numbers import Real
+
+_LARGEST_FLOAT32 = 3.4e38
 
 
 class UserError(ValueError):
@@ -24,6 +27,15 @@ def require_positive(section: str, settings: object, *keys: str) -> None:
         require(
             value is None or 0 < value < math.inf,
             f"{section}{key} is {value}; it must be a number above 0",
+        )
+
+
+def require_finite(settings: Mapping[str, object]) -> None:
+    """Checks those of the settings that are numbers. They are computed with in float32."""
+    for key, value in settings.items():
+        require(
+            not isinstance(value, Real) or abs(float(value)) <= _LARGEST_FLOAT32,
+            f"{key} is {value}; it must be a finite number",
         )
 
 

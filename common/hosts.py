@@ -12,8 +12,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from common.cache import fingerprint
-from common.cli import write_lines
 from common.errors import UserError, require
+from common.outputs import write_lines
 
 
 def join_hosts(args: argparse.Namespace) -> None:

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from common.cache import cache_root
+from common.config import PRECISIONS
 from common.errors import UserError, require, require_choice
 
 log = logging.getLogger("storygen")
@@ -60,12 +61,14 @@ def memory_advice(advice: str) -> Iterator[None]:
         if isinstance(error, UserError) or not is_out_of_memory(error):
             raise
         detail = str(error).partition("\n")[0][:200]
+        if isinstance(error, MemoryError):  # NumPy's or Python's, so no device's setting helps.
+            raise UserError(f"this machine ran out of host memory. ({detail})") from None
         raise UserError(f"the device ran out of memory; {advice}. ({detail})") from None
 
 
 def compute_dtype(precision: str = "auto") -> Any:
     """The type of activations and matrix products. Weights are always float32."""
-    require_choice("train.precision", precision, ("auto", "float32", "bfloat16"))
+    require_choice("train.precision", precision, PRECISIONS)
     if precision != "auto":
         return jnp.dtype(precision)
     device = jax.devices()[0]
@@ -73,3 +76,17 @@ def compute_dtype(precision: str = "auto") -> Any:
     capability = str(getattr(device, "compute_capability", ""))
     old_card = capability.startswith(("5.", "6.", "7."))
     return jnp.dtype("float32" if device.platform == "cpu" or old_card else "bfloat16")
+
+
+def inference_dtype(precision: str) -> Any:
+    """Returns the type that a loaded model computes in, and says so if `auto` chose to round."""
+    require_choice("precision", precision, PRECISIONS)
+    dtype = compute_dtype(precision)
+    if precision == "auto" and dtype != jnp.float32:
+        log.info("Computing in %s; --precision float32 is slower, and agrees with a CPU", dtype)
+    return dtype
+
+
+def computed_with(dtype: Any) -> dict[str, str]:
+    """Returns what scores record of the arithmetic behind them."""
+    return {"precision": jnp.dtype(dtype).name, "device": jax.devices()[0].device_kind}

@@ -9,7 +9,7 @@ from common.errors import require
 if TYPE_CHECKING:
     from etils import epath
 
-JOURNAL, MODEL, SCORES = "metrics.jsonl", "model", "scores"
+RUN_SETTINGS, JOURNAL, MODEL, SCORES = "config.json", "metrics.jsonl", "model", "scores"
 
 
 def stamp(format_version: int) -> dict[str, Any]:

@@ -11,7 +11,6 @@ import hashlib
 import itertools
 import random
 import uuid
-import zipfile
 from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -109,7 +108,7 @@ def _read(file: Path, wanted: Container[bytes] | None = None) -> Values:
             if not places:
                 return {}
             content, offsets = arrays["content"].tobytes(), arrays["offsets"].tolist()
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+    except Exception:  # A damaged header makes zipfile and NumPy raise nearly anything.
         return {}
     return {key: content[offsets[n] : offsets[n + 1]] for key, n in places.items()}
 

@@ -26,6 +26,7 @@ def get_config() -> ConfigDict:
                 knowledge=True,
                 max_concepts=32,
                 shuffle_knowledge=False,
+                lower_case=False,  # Build it from the context in lower case, not as written.
             ),
             model=dict(
                 backbone="bert",  # bert: a decoder alone | bart: it also reads the context's text

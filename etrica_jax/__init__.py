@@ -11,9 +11,12 @@ if TYPE_CHECKING:
 __all__ = ["load", "load_config"]
 
 
-def load(model: str | os.PathLike[str]) -> "StoryWriter":
-    """Opens a run folder, an exported model or its hub name, or the paper's authors' checkpoint."""
+def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "StoryWriter":
+    """Opens a run folder, an exported model or its hub name, or the paper's authors' checkpoint.
+
+    `precision` is `float32`, `bfloat16`, or `auto` for bfloat16 on accelerators that have it.
+    """
     from etrica_jax import released, writer  # Here, so that importing the package is quick.
 
     folder = released.find(model)
-    return released.read(folder) if folder else writer.StoryWriter.load(model)
+    return released.read(folder, precision) if folder else writer.StoryWriter.load(model, precision)

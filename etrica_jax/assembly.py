@@ -40,8 +40,10 @@ print(writer.generate("Tom lost his dog.", ["searched park", "heard bark", "foun
 
 def assemble(config: ConfigDict) -> Assembly:
     model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
+    codec = make_codec(config, TextForm(config.data.form))
+    codec.special.require_room(config.decoding.max_new_tokens, codec.max_tokens)
     prepared = prepare(config)
-    codec = make_codec(config, TextForm(config.data.form, prepared.casing))
+    codec = replace(codec, form=TextForm(config.data.form, prepared.casing))
     pairs = max(prepared.split(name).lengths["similarities"].max() for name in ("train", "val"))
     task = EtricaTask(model, codec.special, max_sentences=math.isqrt(pairs))
 

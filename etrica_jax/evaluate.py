@@ -45,20 +45,25 @@ def evaluate(
     """Writes each story from its first sentence and a plan, and scores the results.
 
     The `events` are its own (`reference`), those in another order (`shuffled`), or `planned`.
-    The options are the command's other flags, such as `glove`, `output` and `top_p`.
+    The options are the command's other flags, such as `precision`, `output` and `top_p`.
     """
     # Here, so that scoring a file needs no JAX.
     from common.hosts import is_first_host
     from common.inference.likelihood import story_losses
+    from common.runtime import computed_with
     from etrica_jax import probes
 
     require_choice("--events, with --model,", events, _EVENTS)
-    assessment, writer = Assessment.taken_from("etrica", options), load(model)
-    settings, to_corpus = asdict(writer.decoding.override(**options)), writer.codec.form.to_corpus
-    writing: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
-    corpus = Corpus.to_score(data, writer.data, CORPORA[writer.data["corpus"]])
-    stories = writer.trimming.apply(corpus.read(split, limit), writer.codec, split)
-    assessment.check(len(stories))
+    precision, assessment = (
+        options.pop("precision", "auto"),
+        Assessment.taken_from("etrica", options),
+    )
+    with assessment.claimed():
+        writer = load(model, precision=precision)
+        is_sampled = writer.decoding_for(0, **options).do_sample
+        corpus = Corpus.to_score(data, writer.data, CORPORA[writer.data["corpus"]])
+        stories = writer.trimming.apply(corpus.read(split, limit), writer.codec, split)
+        assessment.check(len(stories))
     plans: Sequence[Sequence[str]]
     if events == "planned":
         plans = list(writer.plan_each(dict(enumerate(stories)), seed=seed).values())
@@ -66,7 +71,14 @@ def evaluate(
         plans = _shuffled(plans_of(stories), seed) if events == "shuffled" else plans_of(stories)
     examples = writer.codec.encode_many(stories, plans)
 
-    texts = writer.write(stories, plans, raw=True, batch_size=batch_size, **writing, **options)
+    settings = writer.decoding_for(max(map(len, plans)) if one_sentence_per_event else 0, **options)
+    options |= {"one_sentence_per_event": one_sentence_per_event, "batch_size": batch_size}
+    if is_sampled or events == "reference":  # Otherwise the seed has done its work, on the plans.
+        options["seed"] = seed
+    texts, to_corpus = (
+        writer.write(stories, plans, raw=True, **options),
+        writer.codec.form.to_corpus,
+    )
     outputs = [
         Output(
             text,
@@ -80,7 +92,13 @@ def evaluate(
     totals, lengths = losses.with_separators.T
     facts = {
         "ppl_published": etrica_perplexity(totals, lengths + 1),  # The authors' labels hold <s>.
-        "decoding": {**settings, **writing, "events": events},
+        "decoding": {
+            **asdict(settings),
+            "seed": seed,
+            "one_sentence_per_event": one_sentence_per_event,
+            "events": events,
+        },
+        **computed_with(writer.model.dtype),
         "data": {**corpus.record({split: stories}), "corpus": writer.data["corpus"]},
     }
     if events == "planned":
@@ -113,6 +131,7 @@ def main(argv: cli.Arguments = None) -> None:
 
     def evaluate_model(**options: Any) -> dict[str, Any]:
         options |= {**writing_options(args), "events": args.events or "reference"}
+        options["precision"] = args.precision
         return evaluate(args.model, args.split, args.limit, data=args.data, **options)
 
     run_evaluation("etrica", parser, args, evaluate_model)

@@ -8,6 +8,7 @@ python -m etrica_jax.generate --model runs/roc \\
 from common import cli
 from common.errors import require
 from common.inference.flags import generate_parser
+from common.outputs import claimed
 from common.text.splits import read_input
 from etrica_jax import load
 from etrica_jax.extraction import plans_of
@@ -32,14 +33,18 @@ def main(argv: cli.Arguments = None) -> None:
     join_hosts(args)
 
     options = {**writing_options(args), "raw": args.raw, "sentences": args.sentences}
-    if args.input:
-        require(args.events is None, "--events goes with --context; a file holds its own events")
-        stories = read_input(args.input, args.split)
-        writer = load(args.model)
+    require(
+        args.events is None or not args.input,
+        "--events goes with --context; a file holds its own events",
+    )
+    with claimed(args.output):
+        stories = read_input(args.input, args.split) if args.input else None
+        writer = load(args.model, precision=args.precision)
+    if stories is None:
+        lines = [writer.generate(args.context, args.events, **options)]
+    else:
         plans = plans_of(writer.trimming.shorten(stories, writer.codec))
         lines = writer.write(stories, [plan or None for plan in plans], **options)
-    else:
-        lines = [load(args.model).generate(args.context, args.events, **options)]
     write_results(lines, args.output)
 
 

@@ -9,12 +9,13 @@ from etils import epath
 from common.errors import UserError, require
 from common.nn.decoding import Decoding
 from common.nn.params import parameter_shapes
-from common.runtime import compute_dtype, use_compilation_cache
+from common.runtime import inference_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, convert_stacks
 from common.weights.checkpoint import Checkpoint
+from common.weights.export import require_finite_weights
 from etrica_jax.codec import ADDED_TOKENS, Codec, Notation
 from etrica_jax.event_graph import EVENT_GRAPH
 from etrica_jax.model import Etrica, EtricaConfig
@@ -42,7 +43,7 @@ def find(path: str | os.PathLike[str]) -> Path | None:
     return next((x for x in (root, root / "best_tfmr") if (x / "pytorch_model.bin").exists()), None)
 
 
-def read(folder: Path) -> StoryWriter:
+def read(folder: Path, precision: str = "auto") -> StoryWriter:
     use_compilation_cache()
     checkpoint = Checkpoint.find(str(folder.absolute()))
     bart, tensors = bart_config(checkpoint), checkpoint.tensors()
@@ -50,8 +51,9 @@ def read(folder: Path) -> StoryWriter:
     if scale is None or scale.size != 1:
         raise UserError(f"{folder}: not a checkpoint of EtriCA, which has one {_FUSION_SCALE}")
     settings = EtricaConfig(bart, "separate", "decoder", float(scale.item()), 0.0, 0.0)
-    model = Etrica(settings, compute_dtype())
+    model = Etrica(settings, inference_dtype(precision))
     params = convert_stacks(checkpoint.name, tensors, bart, parameter_shapes(model), _STACKS)
+    require_finite_weights(folder, tensors)
 
     corpus, tokenizer = _corpus(folder), _tokenizer(checkpoint, bart.vocab_size)
     (form, max_new_tokens, trimming), graph = _CORPORA[corpus], epath.Path(folder / EVENT_GRAPH)

@@ -17,7 +17,8 @@ from common.inference.generation import generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.runtime import compute_dtype, use_compilation_cache
+from common.outputs import require_unclaimed
+from common.runtime import inference_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
@@ -52,10 +53,11 @@ class StoryWriter:
     """Its file, which is read only to plan."""
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "StoryWriter":
+    def load(cls, path: str | os.PathLike[str], precision: str = "auto") -> "StoryWriter":
         use_compilation_cache()
         export = Export.open(path, "etrica")
-        model = Etrica(export.setting("model", EtricaConfig), compute_dtype())
+        model = Etrica(export.setting("model", EtricaConfig), inference_dtype(precision))
+        require_unclaimed(export.folder / EVENT_GRAPH)
         bart = model.config.bart
         tokenizer = export.tokenizer(bart.vocab_size)
         form, notation = export.setting("text", TextForm), export.setting("notation", Notation)
@@ -70,6 +72,7 @@ class StoryWriter:
         )
 
     def save(self, folder: epath.Path) -> None:
+        others = [EVENT_GRAPH] if self.event_graph else []
         if self.event_graph:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / EVENT_GRAPH).write_bytes(self.event_graph.read_bytes())
@@ -81,7 +84,7 @@ class StoryWriter:
             "notation": asdict(self.codec.notation),
             "text": asdict(self.codec.form),
         }
-        write_export(folder, "etrica", settings, self.params, self.codec.tokenizer)
+        write_export(folder, "etrica", settings, self.params, self.codec.tokenizer, others)
 
     @property
     def task(self) -> EtricaTask:
@@ -150,7 +153,9 @@ class StoryWriter:
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
         # Ranking by events that the model does not read would bring them in by another door.
         reads_events = self.model.config.inputs != "context"
-        settings = self._with_room(max(counts or [0])).override(**decoding)
+        settings = self.decoding_for(max(counts or [0]), **decoding)
+        for message in settings.idle(decoding if None in plans else {**decoding, "seed": seed}):
+            log.warning(message)
         is_ranked = reads_events and settings.candidates > 1
         to_follow = [list(map(form.to_corpus, plan)) for plan in whole_plans if is_ranked]
         tokens = generate_tokens(
@@ -171,6 +176,14 @@ class StoryWriter:
             for text, opening, plan in zip(texts, openings, whole_plans, strict=True)
         ]
 
+    def decoding_for(self, sentences: int, **options: Any) -> Decoding:
+        """Returns the settings with these options, and by default with room for `sentences`."""
+        most = self.codec.max_tokens - len(self.codec.special.prefix)
+        room = max(self.decoding.max_new_tokens, min(_SENTENCE_TOKENS * sentences, most))
+        settings = self.decoding.override(max_new_tokens=room).override(**options)
+        self.codec.special.require_room(settings.max_new_tokens, self.codec.max_tokens)
+        return settings
+
     def _completed(
         self,
         stories: Sequence[Story],
@@ -187,11 +200,6 @@ class StoryWriter:
         for place, plan in made.items():
             log.info("Plan for %s: %s", stories[place].origin, format_plan(plan))
         return [made[place] if plan is None else plan for place, plan in enumerate(plans)]
-
-    def _with_room(self, sentences: int) -> Decoding:
-        most = self.codec.max_tokens - len(self.codec.special.prefix)
-        needed = min(_SENTENCE_TOKENS * sentences, most)
-        return self.decoding.override(max_new_tokens=max(self.decoding.max_new_tokens, needed))
 
 
 def _opening(context: str) -> Story:

@@ -53,8 +53,10 @@ under CC BY-SA 4.0.
 
 
 def assemble(config: ConfigDict) -> Assembly:
-    unsized, prepared = make_model(config), prepare(config)
-    codec = make_codec(config, TextForm(config.data.form, prepared.casing))
+    unsized, codec = make_model(config), make_codec(config, TextForm(config.data.form))
+    codec.special.require_room(config.decoding.max_new_tokens, codec.max_tokens)
+    prepared = prepare(config)
+    codec = replace(codec, form=TextForm(config.data.form, prepared.casing))
     model = fit_to_features(unsized, config, prepared)
     task = ShgnTask(model, codec.special, feature_table(config, prepared))
 

@@ -18,15 +18,16 @@ from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.assessment import Assessment
 from common.inference.evaluation import evaluate_parser, refuse_all_but, run_evaluation
 from common.inference.flags import add_decoding_flags, decoding_options
+from common.outputs import claimed, write_files
 from common.scoring.output import Output
-from common.scoring.score_files import FORMAT_VERSION, write_scores
+from common.scoring.score_files import FORMAT_VERSION, score_files
 from common.stored import stamp
 from common.text.readers import read_stories
 from shgn_jax import load
 
 __all__ = ["cloze", "evaluate"]
 
-_CLOZE_FLAGS = """model cloze limit batch_size output
+_CLOZE_FLAGS = """model cloze limit batch_size output precision
     distributed coordinator num_processes process_id""".split()
 
 
@@ -43,18 +44,21 @@ def evaluate(
 ) -> dict[str, Any]:
     """Ends each story of the split, and scores the endings and the auxiliary heads.
 
-    The options are the command's other flags, such as `glove`, `output` and `num_beams`.
+    The options are the command's other flags, such as `precision`, `output` and `num_beams`.
     """
     # Here, so that scoring a file needs no JAX.
     from common.hosts import is_first_host
+    from common.runtime import computed_with
     from shgn_jax import probes
 
-    assessment, writer = Assessment.taken_from("shgn", options), load(model)
-    settings, to_corpus = asdict(writer.decoding.override(**options)), writer.codec.form.to_corpus
-    corpus = Corpus.to_score(data, writer.data, shgn_split)
-    stories = corpus.read(split, limit)
-    require_two_sentences(stories)
-    assessment.check(len(stories))
+    precision, assessment = options.pop("precision", "auto"), Assessment.taken_from("shgn", options)
+    with assessment.claimed():
+        writer = load(model, precision=precision)
+        settings, to_corpus = asdict(writer.decoding_for(**options)), writer.codec.form.to_corpus
+        corpus = Corpus.to_score(data, writer.data, shgn_split)
+        stories = corpus.read(split, limit)
+        require_two_sentences(stories)
+        assessment.check(len(stories))
     encoding = writer.encode(stories)
 
     tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
@@ -65,6 +69,7 @@ def evaluate(
     facts = {
         **probes.head_accuracies(writer, encoding, batch_size),
         "decoding": {**settings, "seed": seed},
+        **computed_with(writer.model.dtype),
         "data": corpus.record({split: stories}),
     }
     tallies = probes.perplexities(writer, encoding, batch_size, swap_contexts)
@@ -81,16 +86,20 @@ def cloze(
     *,
     batch_size: int = DEFAULT_BATCH_SIZE,
     output: str | os.PathLike[str] | None = None,
+    precision: str = "auto",
 ) -> dict[str, Any]:
     """How often the right ending has the higher likelihood per token. A tie counts as half."""
     from common.hosts import is_first_host
+    from common.runtime import computed_with
     from shgn_jax import probes
 
     require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")
-    stories = read_stories(Path(data))[:limit]
-    scores = {**probes.cloze(load(model), stories, batch_size), **stamp(FORMAT_VERSION)}
+    with claimed(output):
+        stories, writer = read_stories(Path(data))[:limit], load(model, precision=precision)
+    scores = probes.cloze(writer, stories, batch_size)
+    scores |= {**computed_with(writer.model.dtype), **stamp(FORMAT_VERSION)}
     if output and is_first_host():
-        write_scores(Path(output), scores, None)
+        write_files(score_files(Path(output), scores, None))
     return scores
 
 
@@ -109,10 +118,10 @@ def main(argv: cli.Arguments = None) -> None:
     def evaluate_model(**options: Any) -> dict[str, Any]:
         if args.cloze:
             refuse_all_but(parser, args, _CLOZE_FLAGS, "does not go with --cloze")
-            return cloze(
-                args.model, args.cloze, args.limit, batch_size=args.batch_size, output=args.output
-            )
+            options = {key: vars(args)[key] for key in ("batch_size", "output", "precision")}
+            return cloze(args.model, args.cloze, args.limit, **options)
         options |= {**decoding_options(args), "swap_contexts": args.swap_contexts}
+        options["precision"] = args.precision
         return evaluate(args.model, args.split, args.limit, data=args.data, **options)
 
     run_evaluation("shgn", parser, args, evaluate_model)

@@ -13,6 +13,7 @@ from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.nn.params import Params
+from common.nn.products import true_float32
 from common.sharding import Placement, gather
 from shgn_jax.model import Shgn
 from shgn_jax.schema import SENTIMENTS
@@ -42,6 +43,7 @@ def explain(
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@true_float32
 def _inspect(model: Shgn, params: Params, batch: Batch) -> dict[str, Array]:
     bound = model.bind({"params": params}, mutable="intermediates")
     inputs, target = batch["inputs"], batch["target"]

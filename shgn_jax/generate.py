@@ -9,6 +9,7 @@ import json
 from common import cli
 from common.errors import require
 from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
+from common.outputs import claimed
 from common.text.splits import read_input
 from shgn_jax import load
 from shgn_jax.contexts import context_of, unfinished
@@ -32,13 +33,14 @@ def main(argv: cli.Arguments = None) -> None:
     join_hosts(args)
 
     options = {**decoding_options(args), "raw": args.raw}
-    if args.input:
-        given = read_input(args.input, args.split)
-        stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
-    else:
-        require(not args.drop_ending, "--drop-ending goes with --input")
-        stories = [unfinished(args.context)]
-    writer = load(args.model)
+    with claimed(args.output):
+        if args.input:
+            given = read_input(args.input, args.split)
+            stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
+        else:
+            require(not args.drop_ending, "--drop-ending goes with --input")
+            stories = [unfinished(args.context)]
+        writer = load(args.model, precision=args.precision)
     if args.explain:
         lines = [
             json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)

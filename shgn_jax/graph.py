@@ -7,8 +7,10 @@ An edge is a (source, target) pair, each an index among the nodes of its own typ
 
 import json
 import logging
+from pathlib import Path
 
 from common import cli
+from common.outputs import claimed, write_lines
 from common.text.splits import read_input
 from shgn_jax.contexts import context_of
 from shgn_jax.schema import GraphSettings, edge_name
@@ -28,23 +30,23 @@ def main(argv: cli.Arguments = None) -> None:
         help="ConceptNet's dump or a file of triples; may be repeated. `download` fetches the dump",
     )
     add("--max-concepts", type=cli.positive_int, default=GraphSettings.max_concepts, metavar="N")
-    add("--svg", type=cli.output_path, metavar="FILE", help="draw the first story's graph here")
+    add("--svg", type=Path, metavar="FILE", help="draw the first story's graph here")
     args = parser.parse_args(argv)
     # Here, so that --help is quick.
     from shgn_jax.drawing import draw
     from shgn_jax.knowledge import Knowledge
     from shgn_jax.story_graph import GraphBuilder
 
-    contexts = [context_of(story, args.drop_ending) for story in read_input(args.input, args.split)]
-    knowledge = None
-    if args.conceptnet:
-        knowledge = Knowledge.index(",".join(args.conceptnet))
-    else:
+    with claimed(args.svg):
+        stories = read_input(args.input, args.split)
+        contexts = [context_of(story, args.drop_ending) for story in stories]
+        knowledge = Knowledge.index(",".join(args.conceptnet)) if args.conceptnet else None
+    if knowledge is None:
         log.warning("There are no concepts without --conceptnet FILE or --conceptnet download")
     builder = GraphBuilder(GraphSettings(max_concepts=args.max_concepts), knowledge)
     for number, graph in enumerate(builder.build(contexts)):
         if args.svg and number == 0:
-            cli.write_lines([draw(graph)], args.svg)
+            write_lines([draw(graph)], args.svg)
         record = {
             "sentences": graph.sentences,
             "words": list(graph.words),

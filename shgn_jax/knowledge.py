@@ -5,7 +5,7 @@ import bisect
 import functools
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,8 @@ from common import bundled
 from common.cache import cached_folder, fingerprint, fingerprint_files
 from common.data.download import download, is_whole_gzip
 from common.errors import UserError, require
+from common.outputs import require_unclaimed
+from common.paths import is_remote
 from shgn_jax.triples import Edge, read_edges
 
 URL = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"
@@ -24,7 +26,7 @@ OFFICIAL = "download"
 
 _ADVICE = "If you have a copy, pass --config.data.conceptnet=FILE (to `graph`, --conceptnet FILE)."
 _VERSION = 1  # Raise that of the prepared examples with it.
-_ARRAYS = ("text", "text_offsets", "neighbours", "neighbour_offsets")
+_ARRAYS = "text.npy", "text_offsets.npy", "neighbours.npy", "neighbour_offsets.npy"
 
 
 class Knowledge:
@@ -33,8 +35,9 @@ class Knowledge:
     def __init__(self, folder: epath.PathLike) -> None:
         self.folder = epath.Path(folder)
         self._text, self._text_offsets, self._neighbours, self._offsets = (
-            _open_array(self.folder / f"{name}.npy") for name in _ARRAYS
+            _open_array(self.folder / name) for name in _ARRAYS
         )
+        require(self._is_consistent(), f"{folder}: damaged: its arrays do not fit one another")
         self.neighbours = functools.lru_cache(1 << 16)(self._look_up)
 
     @classmethod
@@ -53,15 +56,17 @@ class Knowledge:
         key = [_VERSION, fingerprint_sources(paths)]
         return cls(cached_folder("conceptnet", key, build, exclusive=True))
 
-    def save(self, folder: epath.Path) -> None:
+    def save(self, folder: epath.Path) -> Sequence[str]:
+        """Returns the names of the files that it wrote."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in _ARRAYS:
-            (self.folder / f"{name}.npy").copy(folder / f"{name}.npy", overwrite=True)
+            (self.folder / name).copy(folder / name, overwrite=True)
+        return _ARRAYS
 
     def __reduce__(self) -> tuple[type["Knowledge"], tuple[str]]:
         """A worker, whose working folder may be another, maps the files for itself."""
         folder = str(self.folder)
-        return Knowledge, (folder if "://" in folder else os.path.abspath(folder),)
+        return Knowledge, (folder if is_remote(folder) else os.path.abspath(folder),)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
@@ -72,6 +77,18 @@ class Knowledge:
 
     def degrees(self, concepts: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
         return self._offsets[concepts + 1] - self._offsets[concepts]
+
+    def _is_consistent(self) -> bool:
+        """For models that were exported without checksums: no look-up can then fail."""
+        for offsets, values in (self._text_offsets, self._text), (self._offsets, self._neighbours):
+            if offsets[0] or offsets[-1] != len(values) or (np.diff(offsets) < 0).any():
+                return False
+        try:
+            self._text.tobytes().decode()
+        except UnicodeDecodeError:
+            return False
+        in_range = (self._neighbours >= 0) & (self._neighbours < len(self))
+        return len(self._text_offsets) == len(self._offsets) and bool(in_range.all())
 
     def _look_up(self, term: str) -> Int[np.ndarray, " neighbours"]:
         concept = bisect.bisect_left(self, term)
@@ -102,7 +119,7 @@ def write_index(edges: Iterable[Edge], folder: Path) -> None:
         np.searchsorted(pairs, np.arange(count + 1) * count),
     )
     for name, values in zip(_ARRAYS, arrays, strict=True):
-        np.save(folder / f"{name}.npy", values)
+        np.save(folder / name, values)
 
 
 def fingerprint_sources(paths: str | None) -> str:
@@ -121,13 +138,15 @@ def _files(name: str) -> list[Path]:
     require(path.exists(), f"{path}: no such file or folder")
     files = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
     require(files, f"{path}: holds no files")
+    require_unclaimed(*files)
     return files
 
 
 def _open_array(file: epath.Path) -> np.ndarray:
+    require_unclaimed(file)
     try:
-        if "://" in str(file):
+        if is_remote(file):
             return np.load(io.BytesIO(file.read_bytes()))
         return np.asarray(np.load(file, mmap_mode="r"))
-    except (OSError, ValueError, EOFError) as error:
+    except Exception as error:  # NumPy parses the header as Python, with errors of any type.
         raise UserError(f"{file}: missing or damaged: {error}") from None

@@ -7,7 +7,7 @@ from etils import epath
 
 from common.weights.export import reading
 from shgn_jax.concepts import Donors
-from shgn_jax.features import NODE_ENCODERS, NodeEncoder
+from shgn_jax.features import NODE_ENCODERS, NodeEncoder, WordIndexer
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.schema import GraphSettings
 from shgn_jax.story_graph import GraphBuilder
@@ -28,11 +28,14 @@ class GraphReader:
         knowledge = Knowledge(folder / "conceptnet") if settings.knowledge else None
         return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
 
-    def save(self, folder: epath.Path) -> None:
-        builder = self.builder
+    def save(self, folder: epath.Path) -> list[str]:
+        """Returns the files that it wrote, but for a sentence encoder's, which checks its own."""
+        builder, files = self.builder, ["graph.json"]
         self.encoder.save(folder / "node_encoder")
+        if isinstance(self.encoder, WordIndexer):
+            files.append("node_encoder/words.json")
         if builder.knowledge is not None:
-            builder.knowledge.save(folder / "conceptnet")
+            files += [f"conceptnet/{x}" for x in builder.knowledge.save(folder / "conceptnet")]
         (encoder,) = (name for name, kind in NODE_ENCODERS.items() if type(self.encoder) is kind)
         record = {
             "settings": asdict(builder.settings),
@@ -40,3 +43,4 @@ class GraphReader:
             "donors": builder.donors and builder.donors.concepts,
         }
         (folder / "graph.json").write_text(json.dumps(record) + "\n")
+        return files

@@ -31,6 +31,7 @@ class GraphSettings:
     knowledge: bool = True
     max_concepts: int = 32
     shuffle_knowledge: bool = False
+    lower_case: bool = False
 
     def __post_init__(self) -> None:
         require_positive("graph.", self, "max_concepts")

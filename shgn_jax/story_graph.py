@@ -72,6 +72,8 @@ class GraphBuilder:
     donors: Donors | None = None
 
     def build(self, contexts: Sequence[Sequence[str]]) -> Iterator[StoryGraph]:
+        if self.settings.lower_case:  # Before parsing, which reads case too.
+            contexts = [[lower(join_tokens(x)) for x in context] for context in contexts]
         return map_parsed(self._graph, contexts, seconds_each=1e-3)
 
     def with_donors(self, contexts: Sequence[Sequence[str]]) -> "GraphBuilder":

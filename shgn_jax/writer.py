@@ -17,7 +17,7 @@ from common.inference.generation import FEW_STORIES, generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.runtime import compute_dtype, use_compilation_cache
+from common.runtime import inference_dtype, use_compilation_cache
 from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.story import Story
@@ -56,11 +56,14 @@ class EndingWriter:
     """The stories that it was trained on, by path and by hash."""
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "EndingWriter":
+    def load(cls, path: str | os.PathLike[str], precision: str = "auto") -> "EndingWriter":
         use_compilation_cache()
         export = Export.open(path, "shgn")
         config = export.setting("model", ShgnConfig)
-        model, tokenizer = Shgn(config, compute_dtype()), export.tokenizer(config.vocab_size)
+        model, tokenizer = (
+            Shgn(config, inference_dtype(precision)),
+            export.tokenizer(config.vocab_size),
+        )
         form, reads_text = export.setting("text", TextForm), config.text_encoder is not None
         codec = Codec(tokenizer, form, config.decoder.max_positions, reads_text)
         reader = GraphReader.load(export.folder) if config.graph else None
@@ -69,15 +72,14 @@ class EndingWriter:
         return cls(model, params, codec, reader, decoding, export.data)
 
     def save(self, folder: epath.Path) -> None:
-        if self.reader:
-            self.reader.save(folder)
+        others = self.reader.save(folder) if self.reader else []
         settings = {
             "model": asdict(self.model.config),
             "decoding": asdict(self.decoding),
             "data": self.data,
             "text": asdict(self.codec.form),
         }
-        write_export(folder, "shgn", settings, self.params, self.codec.tokenizer)
+        write_export(folder, "shgn", settings, self.params, self.codec.tokenizer, others)
 
     def generate(self, context: str | Sequence[str], **options: Any) -> str:
         """The ending of `context`, which is a text or a list of sentences.
@@ -125,6 +127,7 @@ class EndingWriter:
                 *(len(unusual), len(stories), " or ".join(map(str, known))),
                 *(unusual[0].origin, len(unusual[0].sentences) - 1),
             )
+        self._warn_of_lost_case(stories)
         nodes = NodeTexts()
         graphs = list(self.reader.builder.build(contexts)) if self.reader else None
         examples = self.codec.encode(stories, graphs, nodes)
@@ -139,11 +142,31 @@ class EndingWriter:
         batch_size: int = DEFAULT_BATCH_SIZE,
         **decoding: Any,
     ) -> np.ndarray:
-        settings, (task, examples, _) = self.decoding.override(**decoding), encoding
+        settings, (task, examples, _) = self.decoding_for(**decoding), encoding
+        for message in settings.idle({**decoding, "seed": seed}):
+            log.warning(message)
         choose = Reranker(self.codec.tokenizer.decode)
         return generate_tokens(
             task, self.params, examples, settings, seed, batch_size, None, choose, _LEAST_WIDTHS
         )
+
+    def decoding_for(self, **options: Any) -> Decoding:
+        """Returns the settings with these options."""
+        settings = self.decoding.override(**options)
+        self.codec.special.require_room(settings.max_new_tokens, self.codec.max_tokens)
+        return settings
+
+    def _warn_of_lost_case(self, stories: Sequence[Story]) -> None:
+        if not self.reader or self.reader.builder.settings.lower_case:
+            return
+        uncased = [story for story in stories if " ".join(story.sentences[:-1]).islower()]
+        # A model whose training stories had no capitals either has lost nothing.
+        if uncased and not "".join(self.codec.form.casing.values()).islower():
+            log.warning(
+                "%d of %d contexts have no capitals, such as %s. This model's graph reads case, "
+                "so the ending may differ from that of the story as usually written",
+                *(len(uncased), len(stories), uncased[0].origin),
+            )
 
     def _features(self, texts: Sequence[str], stories: int) -> np.ndarray:
         if self.reader is None:

@@ -15,6 +15,7 @@ import tensorflow_datasets as tfds
 from common.cache import cached_folder
 from common.data.corpus import Splits
 from common.data.examples import Example, Ragged, Split
+from common.paths import plain_path
 from common.text.forms import learn_casing
 from common.text.parser import parser_version
 
@@ -31,7 +32,7 @@ class Stories(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type:
 
     def __init__(self, folder: Path, splits: Mapping[str, Sequence[Example]]) -> None:
         self._splits = splits
-        super().__init__(data_dir=folder, file_format="array_record")
+        super().__init__(data_dir=plain_path(folder), file_format="array_record")
 
     def _info(self) -> tfds.core.DatasetInfo:
         def vector(dtype: type) -> tfds.features.Tensor:
@@ -59,6 +60,7 @@ def write_examples(folder: Path, splits: Mapping[str, Sequence[Example]]) -> Non
     """Stores each split in `folder`, from where `Prepared.split` reads it."""
     # TFDS announces a download on standard output, which is for results.
     tfds.disable_progress_bar()
+    folder.mkdir(parents=True, exist_ok=True)
     with contextlib.redirect_stdout(io.StringIO()):
         Stories(folder, splits).download_and_prepare(
             download_config=tfds.download.DownloadConfig(try_download_gcs=False)
@@ -100,7 +102,8 @@ class Prepared:
         return json.loads((self.folder / "casing.json").read_text())
 
     def split(self, name: str) -> Split:
-        builder = tfds.builder_from_directory(self.folder / Stories.name / str(Stories.VERSION))
+        folder = plain_path(self.folder) / Stories.name / str(Stories.VERSION)
+        builder = tfds.builder_from_directory(folder)
         records = list(builder.as_data_source(name))
 
         def joined(feature: str, part: str) -> np.ndarray:

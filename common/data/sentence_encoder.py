@@ -14,6 +14,7 @@ from jaxtyping import Array, Float
 from common.errors import require
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
+from common.nn.products import true_float32
 from common.nn.sequences import Tokens
 from common.text.tokenizer import Tokenizer
 from common.text_cache import cached_by_text
@@ -24,7 +25,7 @@ from common.weights.export import Export, write_export
 log = logging.getLogger("storygen")
 
 # Raise this whenever the same text and weights would give another vector.
-_VERSION = 1
+_VERSION = 2
 _SHARD = 8192  # Texts.
 
 # Tokens in a batch, and the widths of its rows. A CPU pays for padding, and an accelerator for
@@ -37,6 +38,7 @@ _PROMPT_BATCHES = 128, (8, *(64 << n for n in range(11)))
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@true_float32
 def _embed(model: SentenceBert, params: Params, tokens: Tokens) -> Float[Array, "rows width"]:
     return model.bind({"params": params})(tokens)
 

@@ -1,22 +1,25 @@
 """An evaluation's options, and the record that it leaves. JAX is imported only where needed."""
 
 import functools
+import json
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from common import bundled
 from common.cache import fingerprint, fingerprint_files
-from common.errors import UserError, require
+from common.errors import UserError
 from common.inference.kept_scores import keep_in_run
+from common.outputs import File, claimed, write_files
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.relatedness import Embed, summed_glove
 from common.scoring.score import Scored, Scorer, warn_of_mixed_forms
-from common.scoring.score_files import FORMAT_VERSION, aligned_texts, write_scores
+from common.scoring.score_files import FORMAT_VERSION, aligned_texts, score_files, stories_file
 from common.scoring.tallies import Tallies, intervals, p_values
 from common.stored import stamp
 from common.text.forms import join_tokens
@@ -27,7 +30,6 @@ from common.weights.checkpoint import Checkpoint, find_tokenizer
 log = logging.getLogger("storygen")
 
 BART = "facebook/bart-base"
-File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,13 @@ class Assessment:
         """Removes its own options from `options`."""
         return cls(paper, **{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
+    def claimed(self) -> AbstractContextManager[None]:
+        """Checks the files that `save` will write. All inputs are to be read within this."""
+        stories = self.output and stories_file(Path(self.output))
+        return claimed(self.output, stories, self.save_predictions)
+
     def check(self, stories: int) -> None:
         """Finds what is wrong with the options before a model spends an hour writing."""
-        for file in (Path(x) for x in (self.output, self.save_predictions) if x):
-            is_free = file.parent.is_dir() and not file.is_dir()
-            require(is_free, f"cannot write {file}: not a file in an existing folder")
         _ = self._scorer, self._rival(stories)
 
     def record(
@@ -93,13 +97,14 @@ class Assessment:
 
     def save(self, scores: dict[str, Any], scored: Scored, model: File | None = None) -> None:
         """Writes the files that were asked for, and keeps the scores in a run folder too."""
-        if self.save_predictions:
-            text = "".join(f"{output.prediction}\n" for output in scored.outputs)
-            Path(self.save_predictions).write_text(text, encoding="utf-8")
-        if self.output:
-            write_scores(Path(self.output), scores, scored)
         if model:
             keep_in_run(model, scores, scored)
+        texts = score_files(Path(self.output), scores, scored) if self.output else {}
+        written = "".join(f"{output.prediction}\n" for output in scored.outputs)
+        if self.save_predictions:
+            texts[Path(self.save_predictions)] = written
+        printed = json.dumps(scores, indent=1) + "\n"
+        write_files(texts, instead=printed + written if self.save_predictions else printed)
 
     def _rival(self, stories: int) -> list[str] | None:
         if self.against is None:

@@ -8,10 +8,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from common.cli import add_host_flags, make_parser, output_path, positive_int
+from common.cli import add_host_flags, make_parser, positive_int
 from common.errors import require
 from common.inference import MODEL_HELP
 from common.inference.assessment import Assessment
+from common.inference.flags import add_precision_flag
 from common.scoring.score_files import read_outputs
 from common.text.story import SPLITS
 
@@ -35,10 +36,10 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
         metavar="PATH",
         help="for --model: another folder of splits, or a file to score whole",
     )
-    add("--save-predictions", type=output_path, metavar="FILE", help="keep what --model wrote")
+    add("--save-predictions", type=Path, metavar="FILE", help="keep what --model wrote")
     add(
         "--output",
-        type=output_path,
+        type=Path,
         metavar="FILE",
         help="write the scores here too, and each story's beside them, for storygen-report",
     )
@@ -53,6 +54,7 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     )
     add("--baselines", action="store_true", help="also score trivial systems, such as copying")
     add("--against", metavar="FILE", help="test the difference from this system's predictions")
+    add_precision_flag(parser)
     add_host_flags(parser)
     return parser
 
@@ -80,11 +82,12 @@ def run_evaluation(
         refuse_all_but(parser, args, for_files - {"save_predictions"}, "goes with --model")
         require(args.references, "--predictions needs --references")
         events = Path(args.events) if given.get("events") else None
-        outputs = read_outputs(args.predictions, args.references, args.contexts, events)
-        if not args.contexts:
-            log.info("Repetition, relevance and the copying baseline need --contexts")
         assessment = Assessment(paper, **options)
-        scores, scored = assessment.record(outputs)
+        with assessment.claimed():
+            outputs = read_outputs(args.predictions, args.references, args.contexts, events)
+            if not args.contexts:
+                log.info("Repetition, relevance and the copying baseline need --contexts")
+            scores, scored = assessment.record(outputs)
         assessment.save(scores, scored)
         print(json.dumps(scores, indent=1))
     else:

@@ -1,9 +1,11 @@
 """The flags of the commands that open a model, for both models."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
-from common.cli import add_host_flags, add_input_flags, make_parser, output_path, positive_int
+from common.cli import add_host_flags, add_input_flags, make_parser, positive_int
+from common.config import PRECISIONS
 from common.errors import UserError
 from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
 
@@ -15,10 +17,20 @@ def generate_parser(description: str | None, context: str) -> argparse.ArgumentP
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--context", metavar="TEXT", help=context)
     add_input_flags(parser, source)
-    add("--output", type=output_path, metavar="FILE", help="default: standard output")
+    add("--output", type=Path, metavar="FILE", help="default: standard output")
     add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
+    add_precision_flag(parser)
     add_host_flags(parser)
     return parser
+
+
+def add_precision_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default="auto",
+        help="of the model's products (default: auto, which is bfloat16 on accelerators with it)",
+    )
 
 
 def export_parser(description: str | None) -> argparse.ArgumentParser:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,17 +16,16 @@ from tqdm.auto import tqdm
 from common.data.batches import Batches, batches_of, own_rows
 from common.data.examples import Example, Split
 from common.data.packing import Grid
-from common.errors import require, require_seed
+from common.errors import require, require_finite, require_seed
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
 from common.nn.params import Params, replaced, rounded
+from common.nn.products import true_float32
 from common.nn.seq2seq import Seq2Seq
 from common.runtime import memory_advice
 from common.sharding import AXIS, Placement, gather
 from common.training.task import Task
 
 log = logging.getLogger("storygen")
-
-LOWER_BATCH_SIZE = "lower --batch-size"
 
 # So few stories on a device wait on reading the weights. Padding then costs them little, and a
 # compilation as much as ten calls, so their shapes are rounded up to a few that later calls share.
@@ -39,6 +39,7 @@ Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
 
 @functools.cache
 def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Callable[..., Array]:
+    @true_float32
     def generate_batch(
         params: Params,
         search: Search,
@@ -51,11 +52,6 @@ def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Calla
         # Once, or XLA would round the weights again for each token.
         params = replaced(params, jax.lax.optimization_barrier(rounded(params, model.dtype)))
         apply = functools.partial(model.apply, {"params": params})
-        limit = _positions(params)
-        require(
-            len(special.prefix) + search.room <= limit,
-            f"max_new_tokens is more than the model's {limit} positions allow",
-        )
         cache: Any = apply(inputs, search.beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
         step: Any = functools.partial(apply, method="step")
@@ -83,7 +79,6 @@ def generation_batches(
     return Batches(split, task, batches_of(order, grid.rows), grid)
 
 
-@memory_advice(LOWER_BATCH_SIZE)
 def generate_tokens(
     task: Task,
     params: Params,
@@ -101,7 +96,9 @@ def generate_tokens(
     first of these for the streams that are usually much shorter or longer than a sentence or two.
     """
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
+    require_finite({"batch_size": batch_size})
     require_seed(seed)
+    task.special.require_room(decoding.max_new_tokens, _positions(params))
     if sentences:
         room = (1 + len(task.special.separators)) * max(sentences)
         require(
@@ -123,7 +120,8 @@ def generate_tokens(
         indices = own_rows(places[:, 0]).astype(np.int32)
         quotas = None if sentences is None else np.array(sentences, np.int32)[indices]
         rows = placement.split_rows((batch["inputs"], indices, quotas))
-        written = gather(generate_batch(params, search, np.uint32(seed), *rows))
+        with memory_advice(_less_memory(len(examples), decoding, batch_size)):
+            written = gather(generate_batch(params, search, np.uint32(seed), *rows))
         written = written[:, : decoding.max_new_tokens]
         drawn[places[:, 0]] = written.reshape(-1, *drawn.shape[1:])
     tokens = np.array([own[choose(story, own)] for story, own in enumerate(drawn)])
@@ -131,6 +129,15 @@ def generate_tokens(
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)
     return tokens
+
+
+def _less_memory(stories: int, decoding: Decoding, batch_size: int) -> str:
+    at_a_time = min(batch_size // decoding.candidates, math.ceil(stories / jax.device_count()))
+    if at_a_time > 1:
+        return f"lower --batch-size to {at_a_time // 2 * decoding.candidates}"
+    flag = "--num-beams" if decoding.num_beams > 1 else "--max-new-tokens"
+    flag = "--candidates" if decoding.candidates > 1 else flag
+    return f"it writes only one story at a time, so lower {flag}"
 
 
 def _with_spare_room(search: Search, most: int) -> Search:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from common.cache import fingerprint
+from common.paths import is_remote
 from common.scoring.score import Scored
-from common.scoring.score_files import parse_json, write_scores
+from common.scoring.score_files import parse_json, score_files
 from common.stored import JOURNAL, MODEL, SCORES, write_whole
 from common.text.files import read_text
 from common.weights.card import CARD, with_scores
@@ -17,7 +18,7 @@ log = logging.getLogger("storygen")
 
 def keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: Scored) -> None:
     """`model` is a run folder, or the model in one. Any other is left alone."""
-    if "://" in os.fspath(model):
+    if is_remote(model):
         log.warning("Scores are not kept in a bucket's run folder; --output keeps them")
         return
     folder = Path(model).expanduser()
@@ -26,9 +27,14 @@ def keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: S
         return
     (split,) = scores["data"]["stories"]
     digest = fingerprint([scores["signature"], scores["decoding"]])[:8]
+    if scores["precision"] != "float32":
+        digest += f"-{scores['precision']}"
     try:
         (run / SCORES).mkdir(exist_ok=True)
-        write_scores(run / SCORES / f"{split}-{digest}.json", scores, scored)
+        for file, text in score_files(
+            run / SCORES / f"{split}-{digest}.json", scores, scored
+        ).items():
+            write_whole(file, text)
         _update_card(run)
     except (OSError, ValueError, LookupError, TypeError) as error:  # Never at the scores' cost.
         log.warning("The run folder or its model card may lack these scores: %s", error)

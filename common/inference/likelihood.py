@@ -14,9 +14,9 @@ from tqdm.auto import tqdm
 from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
-from common.inference.generation import LOWER_BATCH_SIZE
 from common.nn.decoding import SpecialTokens
 from common.nn.params import Params
+from common.nn.products import true_float32
 from common.nn.seq2seq import Seq2Seq
 from common.runtime import memory_advice
 from common.sharding import Placement, gather
@@ -34,16 +34,16 @@ class StoryLosses(NamedTuple):
     with_separators: Float[np.ndarray, "stories 2"]
 
 
-@memory_advice(LOWER_BATCH_SIZE)
 def story_losses(
     task: Task, params: Params, examples: Sequence[Example], batch_size: int
 ) -> StoryLosses:
     placement, sums = Placement(), np.zeros((len(examples), 2, 2))
     batches = scoring_batches(task, examples, batch_size)
-    for batch, places, *_ in tqdm(batches, "Scoring", leave=False, delay=2):
-        static = task.model, task.special, places.shape[1]
-        in_slots = gather(_slot_sums(*static, params, placement.split_rows(batch)))
-        sums[places[places >= 0]] = in_slots[places >= 0]
+    with memory_advice(_less_memory(len(examples), batch_size)):
+        for batch, places, *_ in tqdm(batches, "Scoring", leave=False, delay=2):
+            static = task.model, task.special, places.shape[1]
+            in_slots = gather(_slot_sums(*static, params, placement.split_rows(batch)))
+            sums[places[places >= 0]] = in_slots[places >= 0]
     return StoryLosses(sums[:, 0], sums[:, 1])
 
 
@@ -54,7 +54,15 @@ def scoring_batches(task: Task, examples: Sequence[Example], batch_size: int) ->
     return Batches.one_pass(Split.of(examples), task, grid)
 
 
+def _less_memory(stories: int, batch_size: int) -> str:
+    at_a_time = math.ceil(min(batch_size * _SHARE_OF_BATCH, stories / jax.device_count()))
+    if at_a_time == 1:
+        return "it scores only one story at a time, so these need a device with more memory"
+    return f"lower --batch-size to {int(at_a_time // 2 / _SHARE_OF_BATCH)}"
+
+
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@true_float32
 def _slot_sums(
     model: Seq2Seq, special: SpecialTokens, slots: int, params: Params, batch: Batch
 ) -> Float[Array, "rows slots 2 2"]:

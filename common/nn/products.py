@@ -5,13 +5,29 @@ in float32, at half the speed. Accelerators, and float32, get the plain product.
 """
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 Operands = tuple[Float[Array, "n k"], Float[Array, "k m"]]
+P, T = ParamSpec("P"), TypeVar("T")
+
+
+def true_float32(program: Callable[P, T]) -> Callable[P, T]:
+    """Makes a program's float32 products float32, unless the user has set JAX's own precision.
+
+    By default they are TF32 on a GPU and bfloat16 on a TPU. Other types are not affected.
+    """
+
+    @functools.wraps(program)
+    def traced(*args: P.args, **options: P.kwargs) -> T:
+        with jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest"):
+            return program(*args, **options)
+
+    return traced
 
 
 def product(a: Float[Array, "n k"], b: Float[Array, "k m"]) -> Float[Array, "n m"]:

@@ -6,6 +6,7 @@ that identifies those scores, and then each story's texts and tallies.
 
 import json
 import logging
+import os
 import re
 from collections.abc import Sequence, Sized
 from dataclasses import asdict
@@ -86,14 +87,22 @@ def _require_aligned(path: Path, found: Sized, other: Path | str, expected: Size
     require(len(found) == len(expected), message)
 
 
-def write_scores(path: Path, scores: dict[str, Any], scored: Scored | None) -> None:
-    path.write_text(json.dumps(scores, indent=1) + "\n")
-    if scored and path.is_file() and not path.is_symlink():  # Not beside /dev/stdout.
+def score_files(path: Path, scores: dict[str, Any], scored: Scored | None) -> dict[Path, str]:
+    """Returns the text of the file of scores at `path`, and of the file of stories beside it."""
+    texts = {path: json.dumps(scores, indent=1) + "\n"}
+    if scored and (file := stories_file(path)):
         lines = [{key: scores[key] for key in _IDENTITY}]
         for index, output in enumerate(scored.outputs):
             tallies = {name: rows[index].tolist() for name, rows in scored.tallies.items()}
             lines.append({**asdict(output), "tallies": tallies})
-        _stories_file(path).write_text("".join(json.dumps(line) + "\n" for line in lines))
+        texts[file] = "".join(json.dumps(line) + "\n" for line in lines)
+    return texts
+
+
+def stories_file(scores: Path) -> Path | None:
+    """Returns where the stories of these scores go: nowhere, if that is beside /dev/stdout."""
+    is_special = os.path.islink(scores) or (os.path.exists(scores) and not scores.is_file())
+    return None if is_special else _stories_file(scores)
 
 
 def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from common.errors import UserError, require
+from common.outputs import require_unclaimed
 from common.text import limits
 
 log = logging.getLogger("storygen")
@@ -51,6 +52,7 @@ def lines_of(text: str, name: str) -> list[str]:
 def read_text(path: Path) -> str:
     """With every line ending as a newline. The path `-` is standard input."""
     name = name_of(path)
+    require_unclaimed("/dev/stdin" if path == STANDARD_INPUT else path)
     if path == STANDARD_INPUT:
         data = _read_once(sys.stdin.buffer)
     else:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from common.errors import UserError, require
+from common.outputs import require_unclaimed
 
 
 def read_glove(path: Path, wanted: Container[str] | None) -> dict[str, Float[np.ndarray, " width"]]:
@@ -15,6 +16,7 @@ def read_glove(path: Path, wanted: Container[str] | None) -> dict[str, Float[np.
     With None, only the first word is read, as a check of the format.
     """
     require(path.is_file(), f"{path}: no such file")
+    require_unclaimed(path)
     vectors, width = {}, 0
     with path.open("rb") as file:
         for number, raw in enumerate(file, 1):

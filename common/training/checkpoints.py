@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -19,6 +20,7 @@ from orbax.checkpoint import v1 as ocp
 from common.errors import UserError, require
 from common.hosts import is_first_host, largest_on_any_host, wait_for_hosts
 from common.nn.params import Params
+from common.paths import has_special_characters, is_remote, plain_path
 from common.runtime import is_out_of_memory
 from common.training.step import NOT_FINITE_ADVICE, State
 
@@ -47,9 +49,12 @@ class Snapshot(NamedTuple):
 
 class Checkpoints:
     def __init__(self, folder: epath.Path) -> None:
-        self._folder = folder
+        self._folder, self._aside = folder, folder.parent / "damaged"
+        if is_first_host():
+            self._tidy()
+        wait_for_hosts()
         # Orbax cannot open a folder in which one checkpoint's metadata is damaged.
-        paths, damaged = sorted(x for x in folder.glob("*") if x.name.isdecimal()), {}
+        paths, damaged = self._steps(), {}
         for path in paths:
             with _damage() as causes:
                 json.loads((path / "_CHECKPOINT_METADATA").read_text())
@@ -101,6 +106,26 @@ class Checkpoints:
             return found[0], found[1]["params"]
         raise UserError(f"{self._folder}: has no sound checkpoint left; run again to train anew")
 
+    def _steps(self) -> list[epath.Path]:
+        entries = self._folder.iterdir() if self._folder.exists() else ()
+        return sorted(entry for entry in entries if entry.name.isdecimal())
+
+    def _tidy(self) -> None:
+        if is_remote(self._folder):
+            # There Orbax saves in place, and writes this file last. Without it, a kill came first.
+            for path in self._steps():
+                if not (path / "commit_success.txt").exists():
+                    path.rmtree()
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if has_special_characters(self._folder) and not self._steps():
+            # Earlier releases took sound checkpoints under such a path for damaged.
+            for path in sorted(Path(self._aside).glob(f"{self._folder.name}-*-*"), reverse=True):
+                step = self._folder / path.name.split("-")[-2]
+                if not step.exists():
+                    log.info("Trying %s again", path)
+                    path.rename(step)
+
     def _first_sound(self, candidates: Sequence[Any], abstract: State) -> tuple[int, State] | None:
         damaged, found = {}, None
         for saved in candidates:
@@ -111,7 +136,7 @@ class Checkpoints:
             if not causes:
                 found = saved.step, state
                 break
-            damaged[saved.path] = causes[0]
+            damaged[self._folder / str(saved.step)] = causes[0]
         if damaged:
             self._checkpointer.close()
             self._set_aside(damaged, len(candidates))
@@ -126,9 +151,10 @@ class Checkpoints:
                 "to train this stage anew, remove the folder"
             )
         for path, cause in damaged.items() if is_first_host() else ():
-            name = f"{self._folder.name}-{path.name}-{time.time():.0f}"
-            aside = self._folder.parent / "damaged" / name
-            aside.parent.mkdir(exist_ok=True)
+            aside = self._aside / f"{self._folder.name}-{path.name}-{time.time():.0f}"
+            self._aside.mkdir(exist_ok=True)
+            # A bucket has a folder only once there is a file in it.
+            (self._aside / "README").write_text("Checkpoints that could not be read.\n")
             path.rename(aside)
             log.warning("%s is damaged (%s); moved to %s, and falling back", path, cause, aside)
         wait_for_hosts()
@@ -137,7 +163,7 @@ class Checkpoints:
         policies: Any = ocp.training.preservation_policies
         keep = [policies.LatestN(2), policies.BestN(get_metric_fn=_val_loss, reverse=True, n=1)]
         self._checkpointer = ocp.training.Checkpointer(
-            self._folder,
+            plain_path(self._folder),
             preservation_policy=policies.AnyPreservationPolicy(keep),
             cleanup_tmp_directories=True,
         )

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from common.data.batches import Loaded
 from common.errors import require
 from common.hosts import is_first_host
+from common.paths import is_remote
 from common.stored import write_whole
 from common.training.board import Board
 from common.training.run_folder import RunFolder
@@ -23,6 +24,9 @@ from common.training.step import NOT_FINITE_ADVICE, Metrics
 log = logging.getLogger("storygen")
 
 OnLog = Callable[[dict[str, Any]], None]
+
+# A bucket cannot append, and takes one write of an object a second.
+_SECONDS_BETWEEN_UPLOADS = 10
 
 
 class Journal:
@@ -46,6 +50,8 @@ class Journal:
             self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
         self._pending: tuple[int, Metrics, Loaded] | None = None
         self._work: Counter[str] = Counter()
+        self._unwritten: list[str] = []
+        self._written_at = time.monotonic()
         self._seconds, self._clock = 0.0, time.perf_counter()
 
     def __enter__(self) -> Self:
@@ -88,6 +94,11 @@ class Journal:
             self._write(step, {**metrics, **rates, "devices": jax.device_count()})
             self._work, self._seconds = Counter(), 0.0
 
+    def write_out(self) -> None:
+        """Returns once the file has every line so far."""
+        self.flush()
+        self._append()
+
     def record_validation(self, step: int, metrics: Mapping[str, float]) -> None:
         require(
             math.isfinite(metrics["loss"]),
@@ -100,15 +111,28 @@ class Journal:
     def _write(self, step: int, values: Mapping[str, Any]) -> None:
         if self._board is None:
             return
-        line = json.dumps({"stage": self._stage, "step": step, **values}) + "\n"
-        if "://" in str(self._file):  # A bucket cannot append, and would keep only this line.
-            self._file.write_text((self._file.read_text() if self._file.exists() else "") + line)
+        self._unwritten.append(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
+        self._board.add(step, values)
+        if (
+            not is_remote(self._file)
+            or time.monotonic() > self._written_at + _SECONDS_BETWEEN_UPLOADS
+        ):
+            self._append()
+
+    def _append(self) -> None:
+        lines, self._unwritten = self._unwritten, []
+        if not lines:
+            return
+        if is_remote(self._file):
+            earlier = self._file.read_text() if self._file.exists() else ""
+            self._file.write_text(earlier + "".join(lines))
         else:
             with self._file.open("a") as file:
-                file.write(line)
-        self._board.add(step, values)
+                file.write("".join(lines))
+        self._written_at = time.monotonic()
         if self._on_log:
-            self._on_log(json.loads(line))
+            for line in lines:
+                self._on_log(json.loads(line))
 
     def _forget_after(self, done: int) -> None:
         """Steps after the checkpoint are about to run again. A cut-off line goes too."""
@@ -116,7 +140,8 @@ class Journal:
             lines, kept = self._file.read_bytes().split(b"\n")[:-1], []
             for number, line in enumerate(lines, 1):
                 try:
-                    kept += [line + b"\n"] * (json.loads(line)["step"] <= done)
+                    if json.loads(line)["step"] <= done:
+                        kept.append(line + b"\n")
                 except (ValueError, LookupError, TypeError):
                     log.warning("%s:%d: is damaged, and dropped", self._file, number)
             write_whole(self._file, b"".join(kept))

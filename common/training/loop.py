@@ -12,9 +12,11 @@ from common.data.loader import prefetch
 from common.data.order import ShuffledBatches
 from common.data.packing import Grid
 from common.nn.params import Params, parameter_shapes
+from common.runtime import memory_advice
 from common.sharding import Placement
 from common.training.checkpoints import Checkpoints
 from common.training.journal import Journal, OnLog
+from common.training.memory import advice_for_state
 from common.training.run_folder import RunFolder
 from common.training.saving import Saver
 from common.training.settings import TrainSettings
@@ -50,7 +52,7 @@ class Trainer:
         inherited = None
         # What lies between and after the stages is fetching the best weights, and the last write.
         with self.watch.timing("saving"), Saver(self.settings.checkpoint_minutes) as saver:
-            with self.watch.timing("starting"):
+            with self.watch.timing("starting"), memory_advice(advice_for_state(self.placement)):
                 reached = self._stage_reached(plan)
             for stage, steps in plan[reached:]:
                 with self.watch.timing("starting"):
@@ -64,10 +66,11 @@ class Trainer:
         settings, watch = self.settings, self.watch
         train_step = TrainStep(stage.task, settings, len(steps), self.placement)
         checkpoints = saver.open_stage(self.run.checkpoints(stage.name))
-        if latest := checkpoints.latest(stored(train_step.abstract_state)):
-            done, state = latest[0], train_step.completed(latest[1])
-        else:
-            done, state = steps.start, train_step.initial_state(stage.initial_params(inherited))
+        with memory_advice(advice_for_state(self.placement)):
+            if latest := checkpoints.latest(stored(train_step.abstract_state)):
+                done, state = latest[0], train_step.completed(latest[1])
+            else:
+                done, state = steps.start, train_step.initial_state(stage.initial_params(inherited))
         if done >= steps.stop:
             return
         if done > steps.start:
@@ -96,7 +99,7 @@ class Trainer:
                 stopping = stop.is_due()
                 is_last = stopping or step == steps.stop
                 if is_last or saver.is_due(stored(state), val_loss is not None):
-                    journal.flush()  # Resuming would not log this step again.
+                    journal.write_out()  # Resuming would not log these steps again.
                     with watch.timing("saving"):
                         saver.save(step, stored(state), val_loss, is_last)
                 elif val_loss is not None:

@@ -8,14 +8,17 @@ from typing import NamedTuple
 from etils import epath
 from ml_collections import ConfigDict
 
+from common.config import flatten
 from common.data.prepared import Prepared
 from common.disk import disk_advice, full_disk_cause
+from common.errors import require_finite
 from common.nn.decoding import Decoding
 from common.nn.params import Params
 from common.runtime import find_devices, memory_advice
 from common.sharding import Placement
 from common.training.journal import OnLog
 from common.training.loop import Trainer
+from common.training.memory import advice_for_step
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings
 from common.training.stopwatch import Stopwatch
@@ -24,9 +27,6 @@ from common.weights.card import make_card
 
 log = logging.getLogger("storygen")
 
-_LESS_MEMORY = (
-    "raise train.accumulation, which changes nothing that is learned, or lower train.batch_size"
-)
 _MORE_ROOM = "Earlier checkpoints are intact: make room, and run the same command to resume."
 
 
@@ -47,16 +47,21 @@ def train_and_export(
     assemble: Assemble,
     on_log: OnLog | None = None,
 ) -> str:
-    watch = Stopwatch()
+    watch, run = Stopwatch(), RunFolder(workdir)
+    require_finite(flatten(config.to_dict()))  # It may have been changed since it was loaded.
     settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
+    changed = {key: x for key, x in vars(decoding).items() if x != vars(Decoding(1))[key]}
+    for message in decoding.idle(changed):
+        log.warning("decoding.%s", message)
+    run.require_writable()
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
     with watch.timing("preparing"):
-        (stages, prepared, export, introduction), run = assemble(config), RunFolder(workdir)
+        stages, prepared, export, introduction = assemble(config)
     # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
     logging.getLogger("absl").addFilter(_is_not_a_full_disk)
     with (
         disk_advice(run.path, _MORE_ROOM),
-        memory_advice(_LESS_MEMORY),
+        memory_advice(advice_for_step(settings, placement)),
         run.claimed(config, prepared.record),
     ):
         if run.finished:

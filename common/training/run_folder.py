@@ -4,6 +4,7 @@ import contextlib
 import json
 import logging
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,10 @@ from common.hosts import (
     wait_for_hosts,
 )
 from common.locks import locked
-from common.stored import JOURNAL, MODEL, require_format, stamp, write_whole
-from common.weights.card import CARD
-from common.weights.export import is_exported
+from common.paths import is_remote, plain_path
+from common.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
+from common.weights.card import CARD, with_settings
+from common.weights.export import is_exported, rewrite_setting
 
 log = logging.getLogger("storygen")
 
@@ -30,7 +32,7 @@ FORMAT_VERSION = 1
 
 # These change neither the model nor what it learns. Files are compared by hash, not by name.
 _MAY_CHANGE = tuple(
-    """format_version written_by prepared.path prepared.parser parallel.
+    """format_version written_by prepared.path prepared.parser parallel. decoding.
     data.path data.conceptnet data.glove data.sentence_encoder
     model.pretrained model.bert model.bart
     train.log_every train.checkpoint_every train.checkpoint_minutes
@@ -40,7 +42,7 @@ _MAY_CHANGE = tuple(
 
 class RunFolder:
     def __init__(self, workdir: str | os.PathLike[str]) -> None:
-        self._is_remote = remote = "://" in os.fspath(workdir)
+        self._is_remote = remote = is_remote(workdir)
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
         self.model, self.journal = self.path / MODEL, self.path / JOURNAL
@@ -51,6 +53,17 @@ class RunFolder:
 
     def checkpoints(self, stage: str) -> epath.Path:
         return self.path / "checkpoints" / stage
+
+    def require_writable(self) -> None:
+        """Finds out before the data is prepared, and leaves nothing behind."""
+        plain_path(self.path)
+        if self._is_remote or self.finished:
+            return
+        nearest = next(x for x in (self.path, *self.path.parents) if x.exists())
+        try:
+            tempfile.TemporaryFile(dir=nearest).close()
+        except OSError as error:
+            raise UserError(f"cannot write {self.path}: {error.strerror}") from None
 
     @contextlib.contextmanager
     def claimed(self, config: ConfigDict, data: dict[str, Any]) -> Iterator[None]:
@@ -90,9 +103,9 @@ class RunFolder:
         record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
         shared = [_lasting(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
-        file = self.path / "config.json"
+        file = self.path / RUN_SETTINGS
         # A run that never reached a checkpoint has nothing to lose.
-        started = self.finished or any(self.path.glob("checkpoints/*/*"))
+        started = self.finished or any(plain_path(self.path).glob("checkpoints/*/*"))
         require(
             file.exists() or not started,
             f"{self.path} holds a run whose config.json is missing; choose another --workdir",
@@ -108,6 +121,8 @@ class RunFolder:
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
                 "Choose another --workdir.",
             )
+            if is_first_host() and started:
+                self._take_decoding(earlier, record["decoding"])
         if is_first_host() and not started:
             write_whole(file, json.dumps(record, indent=1) + "\n")
         wait_for_hosts()
@@ -116,6 +131,18 @@ class RunFolder:
         require_same_on_all_hosts(
             [seen, started], "what they see in --workdir, which all must share"
         )
+
+    def _take_decoding(self, earlier: dict[str, Any], decoding: dict[str, Any]) -> None:
+        """These settings are only the exported model's defaults, so they can follow the command."""
+        if all(decoding.get(key) == value for key, value in earlier["decoding"].items()):
+            return
+        log.info("The decoding settings have changed; the exported model gets the new ones")
+        if self.finished:
+            rewrite_setting(self.model, "decoding", decoding)
+            if (card := self.model / CARD).exists():
+                write_whole(card, with_settings(card.read_bytes().decode(), {"decoding": decoding}))
+        record = {**earlier, "decoding": decoding}
+        write_whole(self.path / RUN_SETTINGS, json.dumps(record, indent=1) + "\n")
 
     def _earlier(self, file: epath.Path) -> dict[str, Any]:
         try:

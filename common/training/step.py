@@ -16,6 +16,7 @@ from common.data.batches import Batch
 from common.data.rows import look_up
 from common.nn.losses import Term, Terms, combine
 from common.nn.params import Params, parameter_shapes, replaced, rounded
+from common.nn.products import true_float32
 from common.sharding import AXIS, Placement, abstract
 from common.training.settings import TrainSettings
 from common.training.task import Task
@@ -81,6 +82,7 @@ class TrainStep:
     steps: int
     placement: Placement
 
+    @true_float32
     def update(
         self, state: State, batch: Batch, step: Int[Array, ""], table: Array | None
     ) -> tuple[State, Metrics]:

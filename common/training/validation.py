@@ -10,6 +10,7 @@ from common.data.batches import Batch, Batches
 from common.data.rows import look_up
 from common.nn.losses import Terms, combine
 from common.nn.params import Params
+from common.nn.products import true_float32
 from common.sharding import Placement
 from common.training.task import Task
 
@@ -42,6 +43,7 @@ def summed_terms(
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
+@true_float32
 def _terms(
     task: Task, suffix: Suffixes, params: Params, batch: Batch, table: jax.Array | None
 ) -> Terms:

@@ -53,9 +53,18 @@ def with_scores(card: str, evaluations: Iterable[Mapping[str, Any]]) -> str:
         ((split, count),) = scores["data"]["stories"].items()
         figures = [cell(scores, key, {}).value for key in _COLUMNS]
         stories = f"{count:,} of {_source(scores['data'])}, {split}"
-        rows.append([stories, _search(scores["decoding"]), *figures])
+        search = _search(scores["decoding"])
+        if scores.get("precision", "float32") != "float32":
+            search += f", `precision={scores['precision']}`"
+        rows.append([stories, search, *figures])
     table = _table(["Stories", "Decoding", *(HEADINGS[key] for key in _COLUMNS)], rows)
     return _rewritten(card, "scores", table)
+
+
+def with_settings(card: str, config: Mapping[str, Any]) -> str:
+    """Rewrites the lines of these settings."""
+    lines = {key: f"{key} = {json.dumps(x)}" for key, x in flatten(config).items()}
+    return re.sub(r"(?m)^([\w.]+) = [^\r\n]*", lambda line: lines.get(line[1], line[0]), card)
 
 
 def with_introduction(card: str, introduction: str) -> str:

@@ -12,6 +12,7 @@ import safetensors.numpy
 from common import bundled
 from common.cache import fingerprint_files
 from common.errors import UserError, require
+from common.outputs import require_unclaimed
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
 
@@ -36,6 +37,7 @@ class Checkpoint:
             require(not name.startswith((".", "/", "~", "@")), f"{name}: no such folder")
             folder = _download(name)
         require((folder / "config.json").is_file(), f"{name}: has no config.json")
+        require_unclaimed(*(folder / file for file in (*_SMALL_FILES, *_WEIGHT_FILES)))
         return cls(name, folder)
 
     @property
@@ -81,6 +83,7 @@ def find_tokenizer(name: str) -> Tokenizer:
     folder = bundled.resolve(name)
     if not folder.is_dir():
         folder = hub.fetch_file(name, "tokenizer.json").parent
+    require_unclaimed(*(folder / file for file in _SMALL_FILES))
     return Tokenizer.from_folder(folder)
 
 

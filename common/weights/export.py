@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -14,11 +14,14 @@ from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from common.cache import cache_root, fingerprint
+from common.checksums import changed_files, checksums
 from common.errors import UserError, require
 from common.nn.params import Params, parameter_shapes
-from common.stored import MODEL, require_format, stamp, write_whole
+from common.outputs import require_unclaimed
+from common.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
+from common.weights.card import CARD
 from common.weights.records import from_dict
 from common.weights.tensor_file import read_tensors
 
@@ -38,14 +41,29 @@ def write_export(
     settings: Mapping[str, Any],
     params: Params,
     tokenizer: Tokenizer,
+    other_files: Sequence[str] = (),
 ) -> None:
+    """`other_files` are in the folder already, and get checksums too."""
     folder.mkdir(parents=True, exist_ok=True)
     tensors = {path: np.asarray(x, order="C") for path, x in flatten_dict(params, sep="/").items()}
     (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
     (folder / _TOKENIZER).write_text(tokenizer.to_json())
     # The settings land last and whole, so a folder that has them is complete.
-    record = {**stamp(FORMAT_VERSION), "kind": kind, **settings}
+    sums = checksums(folder, [_WEIGHTS, _TOKENIZER, *other_files])
+    record = {**stamp(FORMAT_VERSION), "kind": kind, "checksums": sums, **settings}
     write_whole(folder / _SETTINGS, json.dumps(record, indent=1) + "\n")
+
+
+def rewrite_setting(folder: epath.Path, name: str, section: Mapping[str, Any]) -> None:
+    """Replaces one section of an exported model's settings."""
+    with reading(folder / _SETTINGS) as file:
+        record = {**json.loads(file.read_text()), name: section}
+    write_whole(file, json.dumps(record, indent=1) + "\n")
+
+
+def require_finite_weights(source: object, tensors: Mapping[str, np.ndarray]) -> None:
+    for name, tensor in tensors.items():
+        require(np.isfinite(tensor).all(), f"{source}: damaged: {name} is not finite")
 
 
 @dataclass(frozen=True)
@@ -70,7 +88,10 @@ class Export:
             version, found = settings.pop("format_version"), settings.pop("kind")
         require_format(folder, version, FORMAT_VERSION)
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
-        return cls(folder, settings)
+        require_unclaimed(folder / CARD, folder.parent / RUN_SETTINGS, folder.parent / JOURNAL)
+        export = cls(folder, settings)
+        export._require_unchanged()
+        return export
 
     def setting(self, name: str, kind: type[T]) -> T:
         """A section of the settings, as a dataclass."""
@@ -97,7 +118,25 @@ class Export:
             tensors = read_tensors(file)
             params = unflatten_dict(tensors, sep="/")
         require(_fit(tensors, model), f"{file}: its tensors do not fit {_SETTINGS}")
+        if _WEIGHTS not in self.settings.get("checksums", ()):
+            require_finite_weights(file, tensors)
         return params
+
+    def _require_unchanged(self) -> None:
+        """A file that is absent may not be needed, as the event graph often is not."""
+        with reading(self.folder / _SETTINGS):
+            sums = dict(self.settings.get("checksums", {}))
+            require(not any(map(_leaves_the_folder, sums)), "a checksum is of a file elsewhere")
+        if changed := changed_files(self.folder, sums):
+            raise UserError(
+                f"{self.folder / changed[0]}: damaged: it has changed since it was exported. "
+                "Copy or export the model again, or, if you changed it, remove its checksum "
+                f"from {_SETTINGS}"
+            )
+
+
+def _leaves_the_folder(name: str) -> bool:
+    return name.startswith("/") or ":" in name or ".." in name
 
 
 def _fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
@@ -126,6 +165,7 @@ def _download(name: str) -> epath.Path:
 def reading(file: epath.Path, fault: str = "damaged") -> Iterator[epath.Path]:
     """Turns whatever goes wrong while reading part of a model into one clear error."""
     require(file.exists(), f"{file}: no such file")
+    require_unclaimed(file)
     try:
         yield file
     except Exception as error:  # `tokenizers` raises a bare Exception.

@@ -8,6 +8,8 @@ import safetensors.numpy
 from etils import epath
 from jaxtyping import UInt8
 
+from common.paths import is_remote
+
 _ALIGNMENT = 64  # XLA copies an array that starts anywhere else.
 _THREADS = 4
 
@@ -19,7 +21,7 @@ def read_tensors(file: epath.Path) -> dict[str, np.ndarray]:
     for which NumPy asks for huge pages, and several threads fill it. A mapped file would be quicker
     still, but would crash the process if the model were exported again while in use.
     """
-    if "://" in str(file):
+    if is_remote(file):
         return safetensors.numpy.load(file.read_bytes())
     # `safe_open` checks the header, and that its offsets and shapes agree with the file.
     with safetensors.safe_open(file, "numpy") as checked, ThreadPoolExecutor(_THREADS) as pool:

@@ -1,6 +1,6 @@
 """The settings that every search reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -9,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from common.errors import require, require_positive
+from common.errors import require, require_finite, require_positive
 
 Scores = Float[Array, "stories beams vocabulary"]
 Rules = Callable[[Scores], Scores]
 """Puts the forbidden tokens at -inf."""
+
+_LEAST_TEMPERATURE = 1e-35
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Decoding:
 
     def __post_init__(self) -> None:
         require_positive("", self, "max_new_tokens", "temperature", "num_beams", "candidates")
+        require(
+            self.temperature >= _LEAST_TEMPERATURE,
+            f"temperature is {self.temperature}, by which the logits overflow; decode greedily",
+        )
         require(0 < self.top_p <= 1, f"top_p is {self.top_p}; it must be above 0 and at most 1")
         require(self.no_repeat_ngram_size >= 0, "no_repeat_ngram_size must not be negative")
         require(
@@ -46,6 +52,9 @@ class Decoding:
         options = {name: value for name, value in options.items() if value is not None}
         unknown = options.keys() - {setting.name for setting in fields(self)}
         require(not unknown, f"unknown decoding options: {', '.join(sorted(unknown))}")
+        require_finite(
+            options
+        )  # Not in `__post_init__`, or a model that stores NaN would not load.
         if "top_p" in options or "temperature" in options:
             require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
         if options.get("candidates", 1) > 1:
@@ -57,6 +66,21 @@ class Decoding:
         if options.get("do_sample") is False:
             options.setdefault("candidates", 1)
         return replace(self, **options)
+
+    def idle(self, options: Mapping[str, Any]) -> list[str]:
+        """Returns a message for each of the given `options` that this search ignores."""
+        needs = {
+            "length_penalty": None if self.num_beams > 1 else "without beam search",
+            "temperature": None if self.do_sample else "without sampling",
+            "seed": None if self.do_sample or not options.get("seed") else "without sampling",
+        }
+        if self.no_repeat_ngram_size > self.max_new_tokens:
+            needs["no_repeat_ngram_size"] = "above max_new_tokens"
+        return [
+            f"{name} (--{name.replace('_', '-')}) has no effect {cause}"
+            for name, cause in needs.items()
+            if cause and options.get(name) is not None
+        ]
 
 
 @jax.tree_util.register_dataclass
@@ -110,6 +134,15 @@ class SpecialTokens:
 
     def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
         return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
+
+    def require_room(self, max_new_tokens: int, positions: int) -> None:
+        """Checks that a decoder with so many positions can hold the prefix and the new tokens."""
+        most = positions - len(self.prefix)
+        require(
+            max_new_tokens <= most,
+            f"max_new_tokens is {max_new_tokens}, but the model's {positions} positions "
+            f"allow at most {most}",
+        )
 
     def last_index(self, search: Search) -> Int[Array, ""]:
         """Returns the index of the last token that a text may have, counting its prefix."""

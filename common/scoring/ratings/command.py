@@ -11,6 +11,7 @@ from pathlib import Path
 
 from common import cli
 from common.errors import require
+from common.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.ratings.answers import read_answers, read_key
 from common.scoring.ratings.study import SCHEMES, make_study
@@ -38,46 +39,50 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add("--stories", type=cli.positive_int, metavar="N", help="default: 150 pairwise, or 100")
     add("--seed", type=int, default=0, metavar="N", help="for the choice and the order")
-    add("--output", type=cli.output_path, default="ratings.html", metavar="FILE", help="the page")
-    add(
-        "--key", type=cli.output_path, metavar="FILE", help="default: the page's name, as .key.json"
-    )
+    add("--output", type=Path, default="ratings.html", metavar="FILE", help="the page")
+    add("--key", type=Path, metavar="FILE", help="default: the page's name, as .key.json")
 
     count = commands.add_parser("tally", help="print votes, kappa and the sign test, or means")
     count.set_defaults(command=_tally)
     add = count.add_argument
     add("answers", nargs="+", type=Path, metavar="FILE", help="one from each rater")
     add("--key", required=True, type=Path, metavar="FILE")
-    add("--output", type=cli.output_path, metavar="FILE", help="default: standard output")
+    add("--output", type=Path, metavar="FILE", help="default: standard output")
 
     args = parser.parse_args(argv)
     args.command(args)
 
 
 def _make(args: argparse.Namespace) -> None:
-    contexts = read_texts(args.contexts)
-    require(contexts, f"{args.contexts}: holds no stories")
-    paths = cli.named_paths(args.systems)
-    systems = {name: aligned_texts(path, args.contexts, contexts) for name, path in paths.items()}
+    key_file, paths = (
+        args.key or args.output.with_suffix(".key.json"),
+        cli.named_paths(args.systems),
+    )
+    with claimed(args.output, key_file):
+        contexts = read_texts(args.contexts)
+        require(contexts, f"{args.contexts}: holds no stories")
+        systems = {name: aligned_texts(x, args.contexts, contexts) for name, x in paths.items()}
     warn_of_mixed_forms({f"the texts of {name}": texts for name, texts in systems.items()})
     page, key = make_study(contexts, systems, args.scheme, args.stories, args.seed)
-    key_file = args.key or args.output.with_suffix(".key.json")
-    require(key_file.resolve() != args.output.resolve(), "--key and --output are the same file")
     require(
         not key_file.exists() or read_key(key_file) == key,
         f"{key_file}: is the key of another study, whose answers need it; choose another name",
     )
-    cli.write_lines([json.dumps(key, indent=1)], key_file)
-    cli.write_lines([render("ratings/page.html", study=page)], args.output)
+    texts = {
+        key_file: json.dumps(key, indent=1),
+        args.output: render("ratings/page.html", study=page),
+    }
+    write_files({file: f"{text}\n" for file, text in texts.items()})
     log.info("Give raters %s (%d items), and keep %s", args.output, len(key["items"]), key_file)
 
 
 def _tally(args: argparse.Namespace) -> None:
-    key = read_key(args.key)
-    results = tally(key, read_answers(args.answers, key))
+    with claimed(args.output):
+        key = read_key(args.key)
+        results = tally(key, read_answers(args.answers, key))
     if results["unanswered"]:
         log.warning("%d questions are unanswered", results["unanswered"])
-    cli.write_lines([json.dumps(results, indent=1, ensure_ascii=False)], args.output)
+    write_lines([json.dumps(results, indent=1, ensure_ascii=False)], args.output)
 
 
 def run() -> None:

@@ -9,8 +9,10 @@ The others are tested against the first.
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 from common import cli
+from common.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.report import formats, quoted
 from common.scoring.report.samples import samples
@@ -31,9 +33,9 @@ def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
     add = parser.add_argument
     add("systems", nargs="+", metavar="[NAME=]RUN_OR_METRICS")
-    add("--output", type=cli.output_path, default="report.html", metavar="FILE", help="the page")
+    add("--output", type=Path, default="report.html", metavar="FILE", help="the page")
     for name in ("Markdown", "LaTeX", "CSV"):
-        add(f"--{name.lower()}", type=cli.output_path, metavar="FILE", help=f"the tables as {name}")
+        add(f"--{name.lower()}", type=Path, metavar="FILE", help=f"the tables as {name}")
     add("--samples", type=cli.positive_int, default=10, metavar="N", help="stories to show")
     add(
         "--quoted",
@@ -44,7 +46,9 @@ def main(argv: cli.Arguments = None) -> None:
     # Here, so that --help does not wait for Matplotlib.
     from common.scoring.report.charts import sentence_charts, training_charts
 
-    systems, journals = read_systems(args.systems)
+    files = args.output, args.markdown, args.latex, args.csv
+    with claimed(*files):
+        systems, journals = read_systems(args.systems)
     groups: dict[str, list[System]] = {}
     for system in systems:
         groups.setdefault(system.scores["signature"], []).append(system)
@@ -69,11 +73,9 @@ def main(argv: cli.Arguments = None) -> None:
         training=training_charts(journals),
         sources={"Markdown": markdown, "LaTeX": latex} if every else {},
     )
-    files = args.output, args.markdown, args.latex, args.csv
-    for file, text in zip(files, (page, markdown, latex, formats.spreadsheet(every)), strict=True):
-        if file:
-            cli.write_lines([text], file)
-    cli.write_lines([markdown], None)
+    write_lines([markdown])
+    texts = zip(files, (page, markdown, latex, formats.spreadsheet(every)), strict=True)
+    write_files({file: f"{text}\n" for file, text in texts if file})
     log.info("Wrote %s", args.output)
 
 

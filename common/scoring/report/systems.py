@@ -71,7 +71,11 @@ def _has_other_events(system: System) -> bool:
 def _told_apart(systems: Sequence[System]) -> list[System]:
     """Names each evaluation of one run after the settings in which they differ."""
     settings = [
-        {**system.scores.get("data", {}).get("stories", {}), **system.scores.get("decoding", {})}
+        {
+            **system.scores.get("data", {}).get("stories", {}),
+            **system.scores.get("decoding", {}),
+            **{key: system.scores[key] for key in ("precision",) if key in system.scores},
+        }
         for system in systems
     ]
     counts = Counter(f"{key}={value}" for own in settings for key, value in own.items())
