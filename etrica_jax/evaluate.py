@@ -54,10 +54,8 @@ def evaluate(
     from etrica_jax import probes
 
     require_choice("--events, with --model,", events, _EVENTS)
-    precision, assessment = (
-        options.pop("precision", "auto"),
-        Assessment.taken_from("etrica", options),
-    )
+    precision = options.pop("precision", "auto")
+    assessment = Assessment.taken_from("etrica", options)
     with assessment.claimed():
         writer = load(model, precision=precision)
         is_sampled = writer.decoding_for(0, **options).do_sample
@@ -75,10 +73,8 @@ def evaluate(
     options |= {"one_sentence_per_event": one_sentence_per_event, "batch_size": batch_size}
     if is_sampled or events == "reference":  # Otherwise the seed has done its work, on the plans.
         options["seed"] = seed
-    texts, to_corpus = (
-        writer.write(stories, plans, raw=True, **options),
-        writer.codec.form.to_corpus,
-    )
+    texts = writer.write(stories, plans, raw=True, **options)
+    to_corpus = writer.codec.form.to_corpus
     outputs = [
         Output(
             text,

@@ -14,12 +14,28 @@ if [ ! -x .venv/bin/pip ]; then
   "$python" -m venv .venv
 fi
 
+has() { compgen -G ".venv/lib/*/site-packages/$1-*.dist-info" > /dev/null; }
 extras=$(IFS=,; echo "$*")
+constraints=$(cat constraints.txt)
+# PyTorch's newest wheels bring CUDA 13, whose cuDNN and NCCL have the same file names as JAX's
+# CUDA 12. So where both are wanted, in whichever order, they share the libraries of one CUDA.
+if { [[ $extras == *cuda* ]] || has jax_cuda12_plugin; } && { [[ $extras == *dev* ]] || has torch; }; then
+  extras=cuda,dev
+  constraints=$(sed 's/^torch==.*/torch==2.10.0/' constraints.txt)
+fi
+
 stamp=.venv/installed-${extras:-base}
-wanted=$(cat pyproject.toml constraints.txt | cksum)
+wanted=$({ cat pyproject.toml; echo "$constraints"; } | cksum)
 if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
   echo "Installing storygen-jax into .venv" >&2
-  .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".${extras:+[$extras]}" >&2
+  pip=(.venv/bin/python -m pip --quiet)
+  if [ "$extras" = cuda,dev ] && has nvidia_cudnn_cu13; then
+    # All of them, as one may already have overwritten another's files.
+    "${pip[@]}" uninstall --yes $(cd .venv/lib/*/site-packages &&
+      compgen -G 'nvidia_*.dist-info' | cut -d - -f 1) cuda-toolkit torch >&2
+  fi
+  echo "$constraints" > .venv/constraints.txt
+  "${pip[@]}" install --constraint .venv/constraints.txt --editable ".${extras:+[$extras]}" >&2
   echo "$wanted" > "$stamp"
 fi
 

@@ -60,10 +60,8 @@ class EndingWriter:
         use_compilation_cache()
         export = Export.open(path, "shgn")
         config = export.setting("model", ShgnConfig)
-        model, tokenizer = (
-            Shgn(config, inference_dtype(precision)),
-            export.tokenizer(config.vocab_size),
-        )
+        model = Shgn(config, inference_dtype(precision))
+        tokenizer = export.tokenizer(config.vocab_size)
         form, reads_text = export.setting("text", TextForm), config.text_encoder is not None
         codec = Codec(tokenizer, form, config.decoder.max_positions, reads_text)
         reader = GraphReader.load(export.folder) if config.graph else None

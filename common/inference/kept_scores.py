@@ -31,9 +31,8 @@ def keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: S
         digest += f"-{scores['precision']}"
     try:
         (run / SCORES).mkdir(exist_ok=True)
-        for file, text in score_files(
-            run / SCORES / f"{split}-{digest}.json", scores, scored
-        ).items():
+        texts = score_files(run / SCORES / f"{split}-{digest}.json", scores, scored)
+        for file, text in texts.items():
             write_whole(file, text)
         _update_card(run)
     except (OSError, ValueError, LookupError, TypeError) as error:  # Never at the scores' cost.

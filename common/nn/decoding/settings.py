@@ -52,9 +52,7 @@ class Decoding:
         options = {name: value for name, value in options.items() if value is not None}
         unknown = options.keys() - {setting.name for setting in fields(self)}
         require(not unknown, f"unknown decoding options: {', '.join(sorted(unknown))}")
-        require_finite(
-            options
-        )  # Not in `__post_init__`, or a model that stores NaN would not load.
+        require_finite(options)  # Only here, so that a model that has stored NaN still loads.
         if "top_p" in options or "temperature" in options:
             require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
         if options.get("candidates", 1) > 1:

@@ -54,10 +54,8 @@ def main(argv: cli.Arguments = None) -> None:
 
 
 def _make(args: argparse.Namespace) -> None:
-    key_file, paths = (
-        args.key or args.output.with_suffix(".key.json"),
-        cli.named_paths(args.systems),
-    )
+    key_file = args.key or args.output.with_suffix(".key.json")
+    paths = cli.named_paths(args.systems)
     with claimed(args.output, key_file):
         contexts = read_texts(args.contexts)
         require(contexts, f"{args.contexts}: holds no stories")
