@@ -112,8 +112,7 @@ def test_a_gpus_compiler_takes_every_program(name, devices):
 @pytest.mark.parametrize("mode", ["jit", "fsdp", "pmap"])
 def test_an_accelerator_learns_what_the_cpu_does(name, mode):
     expected = losses(name, "tiny", 10, jax.devices("cpu")[:1], train__precision="float32")
-    with jax.default_matmul_precision("highest"):
-        exact = losses(name, "tiny", 10, train__precision="float32", parallel__mode=mode)
+    exact = losses(name, "tiny", 10, train__precision="float32", parallel__mode=mode)
     np.testing.assert_allclose(exact, expected, rtol=1e-3)
     np.testing.assert_allclose(losses(name, "tiny", 10, parallel__mode=mode), expected, rtol=0.02)
 
@@ -127,8 +126,7 @@ def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
 
     def write():
         params, decoding = random_params(stage.task.model), Decoding(**config.decoding)
-        with jax.default_matmul_precision("highest"):
-            return generate_tokens(stage.task, params, examples, decoding, 0, 64)
+        return generate_tokens(stage.task, params, examples, decoding, 0, 64)
 
     found, cpu = write(), jax.devices("cpu")[:1]
     monkeypatch.setattr(jax, "devices", lambda: cpu)

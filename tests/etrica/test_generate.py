@@ -157,7 +157,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
         ("A.", "ran || fell", {}, "one of the events is empty"),
         ("A.", [], {}, "has no events"),
         ("word " * 600, "ran", {}, "but the model reads 512"),
-        ("A.", "ran", {"max_new_tokens": 600}, "max_new_tokens is more than"),
+        ("A.", "ran", {"max_new_tokens": 600}, "512 positions allow at most 511"),
         ("A.", ["a"] * 30, {"one_sentence_per_event": True, "max_new_tokens": 59}, "of 60"),
         ("A.", "ran", {"seed": -1}, "seed is -1"),
         ("A.", None, {"seed": -1}, "seed is -1"),
@@ -190,6 +190,9 @@ def test_bad_input_is_named(writer, context, events, options, message):
 )
 def test_a_damaged_model_is_named(etrica_run, tmp_path, name, damage, message):
     file = shutil.copytree(etrica_run / "model", tmp_path / "copy") / name
+    settings = json.loads((file.parent / "model.json").read_text())
+    del settings["checksums"]  # As in a released model, where only reading finds the damage.
+    (file.parent / "model.json").write_text(json.dumps(settings))
     file.write_bytes(damage(file.read_bytes()))
     with pytest.raises(UserError, match=message):
         etrica_jax.load(file.parent).plan("Tom ran.")

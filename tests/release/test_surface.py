@@ -51,4 +51,10 @@ def surface():
 
 
 def test_the_public_surface_is_the_pinned_one():
-    assert set(surface()) == set(Path(__file__).with_name("surface.txt").read_text().splitlines())
+    found = set(surface())
+    pinned = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
+    assert found <= pinned
+    for line in pinned - found:  # A signature may gain keyword-only arguments with defaults.
+        star = "" if "*," in line else r", \*"
+        extended = re.escape(line.removesuffix(")")) + star + r"(, \w+=[^,]+)+\)"
+        assert any(re.fullmatch(extended, now) for now in found), line

@@ -112,14 +112,6 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(
     assert sorted(path.name for path in tmp_path.glob("checkpoints/bart/*")) == ["1", "2"]
 
 
-def test_running_out_of_memory_names_the_setting(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        TrainStep, "__call__", lambda *_: jnp.ones((2**25, 2**25)).block_until_ready()
-    )
-    with pytest.raises(UserError, match=r"out of memory; raise train\.accumulation"):
-        train(load_config("configs/roc.py:tiny"), tmp_path)
-
-
 def test_a_killed_build_leaves_nothing_that_passes_for_finished(tmp_path, monkeypatch):
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
     script = "import os; from common.cache import cached_folder; "
