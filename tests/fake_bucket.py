@@ -145,7 +145,9 @@ class _Request(BaseHTTPRequestHandler):
                 return 308, b"", ("Range", f"bytes=0-{len(data) - 1}")
             return bucket.put(name, bytes(data), query)
         if query["uploadType"] == "resumable":
-            bucket.uploads.append((query.get("name") or json.loads(body)["name"], bytearray(), query))
+            bucket.uploads.append(
+                (query.get("name") or json.loads(body)["name"], bytearray(), query)
+            )
             own = f"http://{self.headers['Host']}/upload/o?upload_id={len(bucket.uploads) - 1}"
             return 200, {}, ("Location", own)
         if query["uploadType"] == "multipart":

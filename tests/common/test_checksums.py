@@ -61,7 +61,10 @@ def test_a_model_without_sums_is_refused_if_a_weight_is_not_finite(tmp_path, val
 
 
 def test_an_index_without_sums_gives_no_traceback(tmp_path):
-    folder, rng = shutil.copytree(STORED / "shgn-model/conceptnet", tmp_path / "x"), random.Random(0)
+    folder, rng = (
+        shutil.copytree(STORED / "shgn-model/conceptnet", tmp_path / "x"),
+        random.Random(0),
+    )
     refused = 0
     for file in files_in(folder) * 50:
         whole = flip(file, rng)

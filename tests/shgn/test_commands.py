@@ -174,3 +174,10 @@ def test_a_wrong_output_is_found_before_any_writing(shgn_run, tmp_path, monkeypa
     monkeypatch.delattr("shgn_jax.writer.generate_tokens")
     with pytest.raises(UserError, match="not a file in an existing folder"):
         evaluate.evaluate(shgn_run, data=VAL, output=tmp_path / "missing/scores.json")
+
+
+def test_a_context_that_has_lost_its_capitals_is_named(writer, caplog):
+    writer.generate(CONTEXT)
+    assert "no capitals" not in caplog.text
+    writer.generate(CONTEXT.lower())
+    assert "1 of 1 contexts have no capitals" in caplog.text

@@ -121,3 +121,11 @@ def test_the_drawing_holds_every_node_as_text(triples):
     texts = {element.text for element in svg.iter() if element.tag.endswith("text")}
     assert {"A <script> & \ufffd.", "global", "kitchen", "oven", "He cried."} <= texts
     assert not [element for element in svg.iter() if element.tag.endswith("script")]
+
+
+def test_sentence_nodes_keep_their_case_unless_told_to_lower_it(triples):
+    lowered = ["tom baked the cakes .", "the old oven burned the cakes .", "he cried ."]
+    assert build(triples).sentences == CONTEXT != build(triples, lowered).sentences
+    graph = build(triples, lower_case=True)
+    assert graph == build(triples, lowered, lower_case=True)
+    assert graph.sentences == [sentence.lower() for sentence in CONTEXT]

@@ -30,7 +30,9 @@ def run(bucket, module, *flags, killed_at="nowhere"):
     """The process is killed as it writes the object whose name ends in `killed_at`."""
     env = {**os.environ, **bucket.environment, "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-m", module, *flags], env=env, text=True, **pipes) as own:
+    with subprocess.Popen(
+        [sys.executable, "-m", module, *flags], env=env, text=True, **pipes
+    ) as own:
         bucket.admit = lambda name: own.kill() if name.endswith(killed_at) else True
         try:
             printed, log = own.communicate(timeout=600)
@@ -58,7 +60,9 @@ def test_a_run_that_is_killed_while_saving_ends_as_an_undisturbed_one(bucket, tm
     for name in stored("checkpoints/etrica/8/params/"):  # And the last whole one is damaged.
         bucket.objects[name] = bucket.objects[name][:20]
     _, log = run(bucket, *command, killed_at="model/model.json")
-    assert "etrica/8 is damaged" in log and "step 4" in log and stored("checkpoints/damaged/etrica-8")
+    assert (
+        "etrica/8 is damaged" in log and "step 4" in log and stored("checkpoints/damaged/etrica-8")
+    )
 
     assert run(bucket, *command)[0] == f"{WORKDIR}/model\n"
     weights = (tmp_path / "model/model.safetensors").read_bytes()
