@@ -13,7 +13,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 Operands = tuple[Float[Array, "n k"], Float[Array, "k m"]]
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def true_float32(program: Callable[P, T]) -> Callable[P, T]:
@@ -24,7 +25,8 @@ def true_float32(program: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(program)
     def traced(*args: P.args, **options: P.kwargs) -> T:
-        with jax.default_matmul_precision(jax.config.jax_default_matmul_precision or "highest"):
+        chosen = jax.config.values["jax_default_matmul_precision"]
+        with jax.default_matmul_precision(chosen or "highest"):
             return program(*args, **options)
 
     return traced

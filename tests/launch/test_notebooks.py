@@ -1,4 +1,4 @@
-"""Both notebooks, with `tiny`, from their install cell on, among the packages of Colab's runtime."""
+"""Both notebooks, with `tiny`, from their install cell on, among Colab's packages."""
 
 import json
 import os
