@@ -87,4 +87,4 @@ def _require_writable(file: Path) -> None:
 
 
 def _is_same_file(output: Path, other: File) -> bool:
-    return output.is_file() and os.path.exists(other) and output.samefile(other)
+    return output.is_file() and os.path.exists(other) and os.path.samefile(output, other)

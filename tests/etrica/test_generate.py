@@ -157,7 +157,7 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
         ("A.", "ran || fell", {}, "one of the events is empty"),
         ("A.", [], {}, "has no events"),
         ("word " * 600, "ran", {}, "but the model reads 512"),
-        ("A.", "ran", {"max_new_tokens": 600}, "512 positions allow at most 511"),
+        ("A.", "ran", {"max_new_tokens": 600}, "512 positions allow at most 510"),
         ("A.", ["a"] * 30, {"one_sentence_per_event": True, "max_new_tokens": 59}, "of 60"),
         ("A.", "ran", {"seed": -1}, "seed is -1"),
         ("A.", None, {"seed": -1}, "seed is -1"),
