@@ -34,6 +34,7 @@ colab = sys.modules["google.colab"] = types.ModuleType("google.colab")
 colab.__spec__, colab.__path__ = importlib.machinery.ModuleSpec("google.colab", None), []
 mount = lambda folder: pathlib.Path(folder, "MyDrive").mkdir(parents=True)
 colab.drive, DRIVE = types.SimpleNamespace(mount=mount), "drive"
+colab.output = None  # JAX imports it wherever it finds `google.colab`.
 """
 AFTERWARDS = """
 assert before.items() <= versions().items(), "a package that was in use has been replaced"
