@@ -6,12 +6,15 @@ import re
 import tempfile
 from pathlib import Path
 
+import fsspec
 from etils import epath
 
 from common.errors import require
 
 # Where TensorFlow is installed, as on Colab, epath would import it to reach buckets.
 os.environ.setdefault("EPATH_USE_TF", "0")
+# gcsfs would remember a folder's listing for ever, while other hosts and TensorStore write there.
+fsspec.config.conf.setdefault("gcs", {}).setdefault("cache_timeout", 0)
 
 _SPECIAL = re.compile(r"[\[\]*?{}@#%|\\]")
 

@@ -109,13 +109,17 @@ class _Request(BaseHTTPRequestHandler):
             return 200, {"kind": "storage#bucket", "name": NAME}
         if rest == "/o":
             return 200, bucket.listing(query)
-        name, _, copy = map(unquote, rest.removeprefix("/o/").partition(f"/rewriteTo/b/{NAME}/o/"))
+        name, *action = map(unquote, rest.removeprefix("/o/").split("/"))
         if name not in bucket.objects:
             return _MISSING
         if not bucket.matches(name, query):
             return _CHANGED
-        if copy:
-            return 200, {"done": True, "resource": bucket.put(copy, bucket.objects[name], {})[1]}
+        if action:  # rewriteTo/b/BUCKET/o/NAME copies an object, and moveTo/o/NAME renames it.
+            status, written = bucket.put(action[-1], bucket.objects[name], {})
+            if status == 200 and action[0] == "moveTo":
+                del bucket.objects[name]
+            is_copied = status == 200 and action[0] == "rewriteTo"
+            return status, {"done": True, "resource": written} if is_copied else written
         if self.command == "DELETE":
             del bucket.objects[name]
             return 204, b""

@@ -78,6 +78,23 @@ def test_a_run_that_is_killed_while_saving_ends_as_an_undisturbed_one(bucket, tm
     )
 
 
+def test_what_another_host_writes_to_a_bucket_is_seen_at_once(bucket):
+    bucket.put("run/first", b"1", {})
+    script = f"""
+from common.paths import plain_path
+while input():
+    print(*sorted(file.name for file in plain_path({WORKDIR!r}).iterdir()), flush=True)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = {**os.environ, **bucket.environment}
+    with subprocess.Popen([sys.executable, "-c", script], env=env, text=True, **pipes) as host:
+        print("list", file=host.stdin, flush=True)
+        assert host.stdout.readline() == "first\n"
+        with bucket.lock:
+            bucket.put("run/second", b"2", {})
+        assert host.communicate("list\n\n", timeout=60)[0] == "first second\n"
+
+
 def test_a_pattern_in_a_buckets_path_is_refused_first():
     with pytest.raises(UserError, match="a path in a bucket cannot hold"):
         train(load_config("configs/roc.py:tiny"), f"gs://{NAME}/Paper [v2]/run")
