@@ -32,12 +32,13 @@ _ARRAYS = "text.npy", "text_offsets.npy", "neighbours.npy", "neighbour_offsets.n
 class Knowledge:
     """Concepts are numbered in alphabetical order. Edges have no direction and no label."""
 
-    def __init__(self, folder: epath.PathLike) -> None:
+    def __init__(self, folder: epath.PathLike, is_checked: bool = False) -> None:
         self.folder = epath.Path(folder)
         self._text, self._text_offsets, self._neighbours, self._offsets = (
             _open_array(self.folder / name) for name in _ARRAYS
         )
-        require(self._is_consistent(), f"{folder}: damaged: its arrays do not fit one another")
+        is_sound = is_checked or self._is_consistent()
+        require(is_sound, f"{folder}: damaged: its arrays do not fit one another")
         self.neighbours = functools.lru_cache(1 << 16)(self._look_up)
 
     @classmethod
@@ -63,10 +64,10 @@ class Knowledge:
             (self.folder / name).copy(folder / name, overwrite=True)
         return _ARRAYS
 
-    def __reduce__(self) -> tuple[type["Knowledge"], tuple[str]]:
-        """A worker, whose working folder may be another, maps the files for itself."""
+    def __reduce__(self) -> tuple[type["Knowledge"], tuple[str, bool]]:
+        """A worker maps the files again for each task, perhaps from another working folder."""
         folder = str(self.folder)
-        return Knowledge, (folder if is_remote(folder) else os.path.abspath(folder),)
+        return Knowledge, (folder if is_remote(folder) else os.path.abspath(folder), True)
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
