@@ -17,6 +17,7 @@ log = logging.getLogger("storygen")
 
 MAX_WORDS = 32
 UNKNOWN, FIRST_WORD = 1, 2
+_WORDS = "words.json"
 
 
 def words_of(text: str) -> list[str]:
@@ -31,12 +32,14 @@ class WordIndexer:
 
     @classmethod
     def load(cls, folder: epath.Path) -> "WordIndexer":
-        with reading(folder / "words.json") as file:
+        with reading(folder / _WORDS) as file:
             return cls(json.loads(file.read_text()))
 
-    def save(self, folder: epath.Path) -> None:
+    def save(self, folder: epath.Path) -> list[str]:
+        """Returns the names of the files that need a checksum."""
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "words.json").write_text(json.dumps(list(self.vocabulary)))
+        (folder / _WORDS).write_text(json.dumps(list(self.vocabulary)))
+        return [_WORDS]
 
     def embed(self, texts: Sequence[str]) -> Int[np.ndarray, "texts max_words"]:
         numbers = {word: number for number, word in enumerate(self.vocabulary, FIRST_WORD)}

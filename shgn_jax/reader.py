@@ -7,7 +7,7 @@ from etils import epath
 
 from common.weights.export import reading
 from shgn_jax.concepts import Donors
-from shgn_jax.features import NODE_ENCODERS, NodeEncoder, WordIndexer
+from shgn_jax.features import NODE_ENCODERS, NodeEncoder
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.schema import GraphSettings
 from shgn_jax.story_graph import GraphBuilder
@@ -29,11 +29,9 @@ class GraphReader:
         return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
 
     def save(self, folder: epath.Path) -> list[str]:
-        """Returns the files that it wrote, but for a sentence encoder's, which checks its own."""
+        """Returns the files that need a checksum."""
         builder, files = self.builder, ["graph.json"]
-        self.encoder.save(folder / "node_encoder")
-        if isinstance(self.encoder, WordIndexer):
-            files.append("node_encoder/words.json")
+        files += [f"node_encoder/{x}" for x in self.encoder.save(folder / "node_encoder")]
         if builder.knowledge is not None:
             files += [f"conceptnet/{x}" for x in builder.knowledge.save(folder / "conceptnet")]
         (encoder,) = (name for name, kind in NODE_ENCODERS.items() if type(self.encoder) is kind)

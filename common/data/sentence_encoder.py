@@ -61,9 +61,11 @@ class SentenceEncoder:
         params = jax.device_put(export.params(model))
         return cls(model, params, export.tokenizer(model.config.vocab_size))
 
-    def save(self, folder: epath.Path) -> None:
+    def save(self, folder: epath.Path) -> list[str]:
+        """Returns the names of the files that need a checksum: none, as an export has its own."""
         settings = {"model": asdict(self.model.config)}
         write_export(folder, "sentence-encoder", settings, self.params, self.tokenizer)
+        return []
 
     def embed(self, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
         """Returns a vector for each text, from the cache where these weights have seen it."""
