@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from common.cache import fingerprint
-from common.paths import is_remote
 from common.scoring.score import Scored
 from common.scoring.score_files import parse_json, score_files
 from common.stored import JOURNAL, MODEL, SCORES, write_whole
@@ -18,6 +17,8 @@ log = logging.getLogger("storygen")
 
 def keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: Scored) -> None:
     """`model` is a run folder, or the model in one. Any other is left alone."""
+    from common.paths import is_remote  # Here, so that --help does not wait for fsspec.
+
     if is_remote(model):
         log.warning("Scores are not kept in a bucket's run folder; --output keeps them")
         return
