@@ -15,4 +15,4 @@ def test_an_interrupted_build_leaves_nothing_and_a_finished_one_is_reused(tmp_pa
     assert [file.suffix for file in (tmp_path / "kind").iterdir()] == [".lock"]
     folder = cached_folder("kind", 1, lambda folder: (folder / "whole").touch())
     assert cached_folder("kind", 1, interrupted) == folder
-    assert [file.name for file in folder.glob("[!.]*")] == ["whole"]
+    assert sorted(file.name for file in folder.iterdir()) == [".checksums.json", "whole"]
