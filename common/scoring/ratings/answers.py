@@ -29,17 +29,20 @@ def read_key(path: Path) -> dict[str, Any]:
     return key
 
 
-def read_answers(paths: Sequence[Path], key: dict[str, Any]) -> Answers:
+def read_answers(paths: Sequence[Path], key: dict[str, Any]) -> tuple[Answers, list[Path]]:
+    """Returns the answers in all the files, and the files that hold none."""
     scheme, answers = SCHEMES[key["scheme"]], defaultdict[tuple[int, str], dict[str, str]](dict)
     items = {str(index + 1): index for index in range(len(key["items"]))}
+    empty = []
     for path in paths:
         lines = read_lines(path)
         rows = read_rows(str(path), lines, max(",;\t", key="".join(lines[:1]).count))
         require(
-            rows and [cell.lower() for cell in rows[0][1]] == _COLUMNS,
+            not rows or [cell.lower() for cell in rows[0][1]] == _COLUMNS,
             f"{path}:1: expected the header {','.join(_COLUMNS)}",
         )
-        require(rows[1:], f"{path}: holds no answers")
+        if not rows[1:]:
+            empty.append(path)
         for origin, row in rows[1:]:
             require(len(row) == len(_COLUMNS), f"{origin}: {len(row)} cells, not {len(_COLUMNS)}")
             study, rater, item, criterion, answer = row
@@ -53,4 +56,5 @@ def read_answers(paths: Sequence[Path], key: dict[str, Any]) -> Answers:
                 f"{origin}: {rater!r} has answered this already; give each rater's last file only",
             )
             given[rater] = answer
-    return dict(answers)
+    require(answers, f"no answers in {', '.join(map(str, empty))}")
+    return dict(answers), empty

@@ -14,9 +14,9 @@ from common.errors import require
 from common.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.ratings.answers import read_answers, read_key
-from common.scoring.ratings.study import SCHEMES, make_study
+from common.scoring.ratings.blinding import giveaways, in_one_form
+from common.scoring.ratings.study import SCHEMES, Story, draw_items, make_study
 from common.scoring.ratings.tally import tally
-from common.scoring.score import warn_of_mixed_forms
 from common.scoring.score_files import aligned_texts, read_texts
 
 log = logging.getLogger("storygen")
@@ -39,6 +39,7 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add("--stories", type=cli.positive_int, metavar="N", help="default: 150 pairwise, or 100")
     add("--seed", type=int, default=0, metavar="N", help="for the choice and the order")
+    add("--as-given", action="store_true", help="keep each text's own capitals and spacing")
     add("--output", type=Path, default="ratings.html", metavar="FILE", help="the page")
     add("--key", type=Path, metavar="FILE", help="default: the page's name, as .key.json")
 
@@ -60,12 +61,26 @@ def _make(args: argparse.Namespace) -> None:
         contexts = read_texts(args.contexts)
         require(contexts, f"{args.contexts}: holds no stories")
         systems = {name: aligned_texts(x, args.contexts, contexts) for name, x in paths.items()}
-    warn_of_mixed_forms({f"the texts of {name}": texts for name, texts in systems.items()})
-    page, key = make_study(contexts, systems, args.scheme, args.stories, args.seed)
-    require(
-        not key_file.exists() or read_key(key_file) == key,
-        f"{key_file}: is the key of another study, whose answers need it; choose another name",
-    )
+    names = list(systems)
+    items = draw_items(len(contexts), names, args.scheme, args.stories, args.seed)
+    given = {n: Story(contexts[n], {x: systems[x][n] for x in names}) for n, _ in items}
+    stories = given if args.as_given else in_one_form(given, contexts, systems)
+    page, key = make_study(items, stories, names, args.scheme)
+    if key_file.exists() and (kept := read_key(key_file)) != key:
+        # Raters may be at work on this study already, so it must stay the study that it was.
+        stories = given
+        page, key = make_study(items, stories, names, args.scheme)
+        require(
+            kept == key,
+            f"{key_file}: is the key of another study, whose answers need it; choose another name",
+        )
+        log.warning(
+            "%s is the key of this study with its texts as given, so the page shows them that way "
+            "again; for texts in one form, choose another name",
+            key_file,
+        )
+    for warning in giveaways(list(stories.values())):
+        log.warning("%s", warning)
     texts = {
         key_file: json.dumps(key, indent=1),
         args.output: render("ratings/page.html", study=page),
@@ -77,9 +92,9 @@ def _make(args: argparse.Namespace) -> None:
 def _tally(args: argparse.Namespace) -> None:
     with claimed(args.output):
         key = read_key(args.key)
-        results = tally(key, read_answers(args.answers, key))
-    if results["unanswered"]:
-        log.warning("%d questions are unanswered", results["unanswered"])
+        results = tally(key, *read_answers(args.answers, key))
+    for warning in results["warnings"]:
+        log.warning("%s", warning)
     write_lines([json.dumps(results, indent=1, ensure_ascii=False)], args.output)
 
 

@@ -1,27 +1,11 @@
-const storageKey = `storygen-ratings-${study.study}`;
+// Who is rating, and which item, belong to this tab alone and are never stored.
+let rater = null;
+let item = 0;
+
+const total = study.items.length;
 const byId = (id) => document.getElementById(id);
-const blank = () => ({ rater: "", item: 0, answers: {} });
-let state = blank();
-
-function say(message) {
-  byId("message").textContent = message;
-  byId("message").hidden = !message;
-}
-
-// Each change starts from what is stored, so that a second tab loses nothing of the first's.
-function update(change) {
-  const item = state.item;
-  try {
-    state = JSON.parse(localStorage.getItem(storageKey)) ?? state;
-  } catch {}
-  change(item);
-  try {
-    localStorage.setItem(storageKey, JSON.stringify(state));
-  } catch {
-    say("This browser cannot keep your answers. Export them before you close or reload the page.");
-  }
-  showProgress();
-}
+const progressOf = (one) => `${total - unanswered(one).length} of ${total} done`;
+const reveal = (id) => byId(id).scrollIntoView({ block: "nearest" });
 
 // Strings become text nodes, never markup.
 function element(tag, properties, ...children) {
@@ -30,81 +14,139 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const answerTo = (item, criterion) => state.answers[`${item} ${criterion}`];
-const unanswered = () =>
-  [...study.items.keys()].filter((item) => study.criteria.some(([name]) => !answerTo(item, name)));
+function setText(id, text) {
+  Object.assign(byId(id), { textContent: text, hidden: !text });
+}
 
-function showProgress() {
-  const total = study.items.length, done = total - unanswered().length;
-  Object.assign(byId("progress"), { max: total, value: done });
-  byId("done").textContent = `${done} of ${total} done`;
-  byId("unanswered").disabled = done === total;
+function say(message) {
+  setText("message", message);
+  reveal("footer");
+}
+
+function keep() {
+  const hadFailed = !byId("unsaved").hidden;
+  byId("unsaved").hidden = save(rater);
+  if (!hadFailed && !byId("unsaved").hidden) reveal("unsaved");
+}
+
+function showWelcome() {
+  rater = null;
+  loadAll();
+  const buttons = [...raters.values()].filter(hasAnswers).map((one) =>
+    element("button", { onclick: () => start(one) }, `Continue as ${one.name} (${progressOf(one)})`),
+  );
+  byId("known").replaceChildren(...buttons);
+  byId("rating").hidden = true;
+  byId("welcome").hidden = false;
+  byId("rater").value = "";
+  byId("rater").focus();
+}
+
+function start(chosen) {
+  rater = chosen;
+  load(rater);
+  byId("who").textContent = rater.name;
+  byId("welcome").hidden = true;
+  byId("rating").hidden = false;
+  keep();
+  showItem(unanswered(rater)[0] ?? total - 1);
+  if (hasAnswers(rater)) {
+    setText("greeting", "Answers were kept under this name. If they are not yours, change the rater.");
+  }
+  window.scrollTo(0, 0);
+  if (!unanswered(rater).length) reveal("footer");
 }
 
 function question([name, text]) {
-  const choices = study.answers.map(([value, label]) => {
-    const checked = answerTo(state.item, name) === value;
-    return element("label", {}, element("input", { type: "radio", name, value, checked }), " ", label);
-  });
+  const choices = study.answers.map(([value, label]) =>
+    element("label", {}, element("input", { type: "radio", name, value }), " ", label),
+  );
   return element("fieldset", {}, element("legend", {}, element("b", {}, name), ". ", text), ...choices);
 }
 
-function showItem() {
-  const { context, texts } = study.items[state.item];
+function showItem(index) {
+  item = index;
+  const { context, texts } = study.items[item];
   const titles = texts.length > 1 ? ["A", "B"] : ["Continuation"];
-  byId("rater").value = state.rater;
-  byId("place").textContent = `Item ${state.item + 1}`;
+  byId("place").textContent = `Item ${item + 1} of ${total}`;
   byId("context").textContent = context;
   byId("texts").replaceChildren(
     ...texts.map((text, n) => element("div", {}, element("h3", {}, titles[n]), element("p", {}, text))),
   );
   byId("questions").replaceChildren(...study.criteria.map(question));
-  byId("previous").disabled = state.item === 0;
-  byId("next").disabled = state.item === study.items.length - 1;
+  byId("previous").disabled = item === 0;
+  byId("next").disabled = item === total - 1;
+  showAnswers();
+  const first = byId("questions").firstChild;
+  (first.querySelector(":checked") ?? first.querySelector("input")).focus({ preventScroll: true });
+  byId("place").scrollIntoView();
 }
 
-function goTo(target) {
-  update((item) => (state.item = target(item)));
-  showItem();
+// Every change of answers, item or rater comes through here, and outdates what was said before.
+function showAnswers() {
+  const left = unanswered(rater);
+  for (const input of byId("questions").querySelectorAll("input")) {
+    input.checked = answerTo(rater, item, input.name) === input.value;
+  }
+  Object.assign(byId("progress"), { max: total, value: total - left.length });
+  byId("done").textContent = progressOf(rater);
+  byId("unanswered").disabled = !left.length;
+  byId("footer").classList.toggle("done", !left.length);
+  let ending = "";
+  if (!left.length) ending = "All done. Export your answers and send the file back.";
+  else if (item === total - 1 && !left.includes(item)) ending = `Items still unanswered: ${left.length}.`;
+  setText("ending", ending);
+  setText("greeting", "");
+  setText("message", "");
 }
 
-// A spreadsheet would run a cell that starts like a formula.
-const cell = (value) => `"${String(value).replace(/^(?=[=+\-@])/, "'").replaceAll('"', '""')}"`;
+function answer({ target }) {
+  const before = byId("ending").textContent;
+  setAnswer(rater, item, target.name, target.value);
+  showAnswers();
+  keep();
+  if (!byId("ending").hidden && byId("ending").textContent !== before) reveal("footer");
+}
 
 function exportAnswers() {
-  update((item) => (state.item = item));
-  const rater = state.rater.trim(), left = unanswered().length;
-  if (!rater) {
-    byId("rater").focus();
-    return say("Type your name first.");
-  }
-  const rows = [["study", "rater", "item", "criterion", "answer"]];
-  for (const item of study.items.keys()) {
-    for (const [name] of study.criteria) {
-      if (answerTo(item, name)) rows.push([study.study, rater, item + 1, name, answerTo(item, name)]);
-    }
-  }
-  const text = "\ufeff" + rows.map((row) => row.map(cell).join(",") + "\r\n").join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  element("a", { href, download: `answers-${rater.replace(/[^\p{L}\p{N}]+/gu, "-")}.csv` }).click();
-  say(left ? `Exported. Items still unanswered: ${left}.` : "");
+  if (!hasAnswers(rater)) return say("There are no answers to export yet.");
+  const href = URL.createObjectURL(new Blob([csvOf(rater)], { type: "text/csv" }));
+  const download = `answers-${rater.name.replace(/[^\p{L}\p{N}]+/gu, "-")}.csv`;
+  element("a", { href, download }).click();
+  rater.exported = JSON.stringify(rater.answers);
+  const left = unanswered(rater).length;
+  say(`Exported ${download}.` + (left ? ` Items still unanswered: ${left}.` : ""));
 }
 
-byId("rater").oninput = ({ target }) =>
-  update((item) => Object.assign(state, { item, rater: target.value }));
-byId("questions").onchange = ({ target }) =>
-  update((item) => {
-    state.item = item;
-    state.answers[`${item} ${target.name}`] = target.value;
-  });
-byId("previous").onclick = () => goTo((item) => item - 1);
-byId("next").onclick = () => goTo((item) => item + 1);
-byId("unanswered").onclick = () => goTo((item) => unanswered()[0] ?? item);
-byId("export").onclick = exportAnswers;
-byId("restart").onclick = () => {
-  if (!confirm("Delete all the answers that this browser has kept?")) return;
-  update(() => (state = blank()));
-  showItem();
+function startAgain() {
+  load(rater);
+  showAnswers();
+  if (!isExported(rater)) return say("Export your answers first, since starting again deletes them.");
+  if (!confirm(`Delete the answers of ${rater.name} from this browser? Check that you have the exported file.`)) return;
+  Object.assign(rater, { answers: {}, unsaved: {}, exported: "{}" });
+  keep();
+  showItem(0);
+}
+
+byId("naming").onsubmit = (event) => {
+  event.preventDefault();
+  loadAll();
+  start(raterNamed(byId("rater").value));
 };
-update(() => {});
-showItem();
+byId("change").onclick = showWelcome;
+byId("questions").onchange = answer;
+byId("previous").onclick = () => showItem(item - 1);
+byId("next").onclick = () => showItem(item + 1);
+byId("unanswered").onclick = () => showItem(unanswered(rater)[0]);
+byId("export").onclick = exportAnswers;
+byId("restart").onclick = startAgain;
+window.onstorage = ({ key }) => {
+  if (key !== rater?.key) return;
+  load(rater);
+  showAnswers();
+};
+window.onbeforeunload = (event) => {
+  if ([...raters.values()].some(isAtRisk)) event.preventDefault();
+};
+byId("masks").hidden = !/\[(MALE|FEMALE|NEUTRAL)\]/.test(JSON.stringify(study.items));
+showWelcome();

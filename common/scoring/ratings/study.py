@@ -40,20 +40,26 @@ SCHEMES = {
 }
 
 
-def make_study(
-    contexts: Sequence[str],
-    systems: Mapping[str, Sequence[str]],
-    scheme: str,
-    stories: int | None,
-    seed: int,
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """What goes into the page, which names no system, and the key.
+class Story(NamedTuple):
+    context: str
+    texts: Mapping[str, str]
+    """Each system's continuation."""
+
+
+Item = tuple[int, list[str]]
+"""A story's index, and the systems whose texts are shown, in their order."""
+
+
+def draw_items(
+    available: int, systems: Sequence[str], scheme: str, stories: int | None, seed: int
+) -> list[Item]:
+    """Chooses among the `available` stories, and returns the items in the order of the page.
 
     In pairs, the first system meets each other one, and stands on the left half of the time.
     """
     rng, (first, *others) = random.Random(seed), systems
-    count = min(stories or SCHEMES[scheme].stories, len(contexts))
-    chosen = rng.sample(range(len(contexts)), count)
+    count = min(stories or SCHEMES[scheme].stories, available)
+    chosen = rng.sample(range(available), count)
     if scheme == "pairwise":
         require(others, "a pairwise study needs two systems or more")
         items = [
@@ -64,9 +70,15 @@ def make_study(
     else:
         items = [(story, [name]) for story in chosen for name in systems]
     rng.shuffle(items)
+    return items
 
+
+def make_study(
+    items: Sequence[Item], stories: Mapping[int, Story], systems: Sequence[str], scheme: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Returns what goes into the page, which names no system, and the key."""
     shown = [
-        {"context": contexts[story], "texts": [systems[name][story] for name in names]}
+        {"context": stories[story].context, "texts": [stories[story].texts[x] for x in names]}
         for story, names in items
     ]
     study = f"v{FORMAT_VERSION}-{fingerprint([scheme, shown])[:12]}"

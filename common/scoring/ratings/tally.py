@@ -1,7 +1,9 @@
 """Turns answers into the figures that the two papers report."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
 from statistics import fmean, multimode, variance
 from typing import Any
 
@@ -11,12 +13,17 @@ import scipy
 from common.scoring.ratings.answers import Answers
 from common.scoring.ratings.study import SCHEMES
 
+FORMAT_VERSION = 2
+_TOO_MANY_ALIKE = 9  # Three items. Two people can well agree on fewer questions.
+
 Votes = Sequence[Sequence[str]]
 """Each item's answers."""
 
 
-def tally(key: dict[str, Any], answers: Answers) -> dict[str, Any]:
-    raters = sorted({rater for given in answers.values() for rater in given})
+def tally(key: dict[str, Any], answers: Answers, empty_files: Sequence[Path]) -> dict[str, Any]:
+    """Returns the figures of every system and criterion, with warnings of what weakens them."""
+    answered = Counter(rater for given in answers.values() for rater in given)
+    raters = sorted(answered)
     criteria, (first, *others) = SCHEMES[key["scheme"]].criteria, key["systems"]
     is_pairwise = key["scheme"] == "pairwise"
 
@@ -31,12 +38,13 @@ def tally(key: dict[str, Any], answers: Answers) -> dict[str, Any]:
         return found
 
     def figures(own: Votes) -> dict[str, Any]:
-        # Raters may share the work, and kappa needs equally many on each item.
-        usual = max(multimode(map(len, own)), default=0)
+        # Raters may share the work, and kappa needs equally many on each item, two at least.
+        sizes = [len(item) for item in own]
+        usual = max(multimode([size for size in sizes if size > 1] or sizes), default=0)
         complete = [item for item in own if len(item) == usual]
         return {
             "items": len(own),
-            **(_majorities(complete) if is_pairwise else _moments(own)),
+            **(_majorities(own) if is_pairwise else _moments(own)),
             "kappa": fleiss_kappa(complete),
             "raters_per_item": usual,
             "items_with_that_many": len(complete),
@@ -45,11 +53,18 @@ def tally(key: dict[str, Any], answers: Answers) -> dict[str, Any]:
     names = (
         {f"{first} vs {x}": x for x in others} if is_pairwise else {x: x for x in key["systems"]}
     )
-    asked = len(key["items"]) * len(criteria) * len(raters)
+    asked = len(key["items"]) * len(criteria)
     return {
+        "format_version": FORMAT_VERSION,
         "study": key["study"],
         "raters": raters,
-        "unanswered": asked - sum(map(len, answers.values())),
+        "answered": {rater: answered[rater] for rater in raters},
+        "unanswered": asked - len(answers),
+        "warnings": [
+            *(f"{file} holds no answers" for file in empty_files),
+            *_gaps(answers, asked),
+            *_copies(answers, raters),
+        ],
         "results": {
             name: {criterion: figures(votes(system, criterion)) for criterion in criteria}
             for name, system in names.items()
@@ -57,8 +72,30 @@ def tally(key: dict[str, Any], answers: Answers) -> dict[str, Any]:
     }
 
 
+def _gaps(answers: Answers, asked: int) -> Iterator[str]:
+    if len(answers) < asked:
+        yield f"{asked - len(answers)} of {asked} questions have no answer from any rater"
+    sizes = Counter(map(len, answers.values()))
+    if len(sizes) > 1:
+        found = ", ".join(f"{count} by {size}" for size, count in sorted(sizes.items()))
+        yield (
+            f"questions were answered by different numbers of raters ({found}); every answer "
+            "counts, but kappa uses only the items that have `raters_per_item` raters"
+        )
+
+
+def _copies(answers: Answers, raters: Sequence[str]) -> Iterator[str]:
+    for one, other in combinations(raters, 2):
+        alike = [x[one] == x[other] for x in answers.values() if one in x and other in x]
+        if len(alike) >= _TOO_MANY_ALIKE and all(alike):
+            yield (
+                f"{one!r} and {other!r} gave the same answer to all {len(alike)} questions that "
+                "they share; if these are one person's answers, kappa is too high: leave a file out"
+            )
+
+
 def fleiss_kappa(votes: Votes) -> float | None:
-    """None where it is undefined: with one rater, or with one answer given throughout."""
+    """Returns None where kappa is undefined: with one rater, or with one answer throughout."""
     answers = sorted({answer for item in votes for answer in item})
     if len(answers) < 2 or (raters := len(votes[0])) < 2:
         return None

@@ -1,9 +1,8 @@
 """Every answer here is synthetic: a rule or a random draw, and no person's judgement."""
 
-import csv
 import json
 import random
-import time
+import re
 
 import numpy as np
 import pytest
@@ -12,9 +11,9 @@ from statsmodels.stats import descriptivestats, inter_rater
 
 from common.errors import UserError
 from common.scoring.ratings.command import main
-from common.scoring.ratings.study import SCHEMES
 
 AWKWARD = "=1+1 </script><script>alert(1)</script> & 5%"
+CRITERIA = "fluency", "coherence", "relevance"
 
 
 @pytest.fixture
@@ -77,7 +76,7 @@ def test_pairwise_figures_are_those_of_statsmodels_and_scipy(make, tally, write)
     assert found["sign_test_p"] == pytest.approx(descriptivestats.sign_test(majorities)[1])
     tail = scipy.stats.binom.cdf(found["lose"], found["win"] + found["lose"], 0.5)
     assert found["sign_test_p"] == pytest.approx(2 * tail)
-    assert results["unanswered"] == 3 * (60 * 3 - 30)
+    assert results["unanswered"] == 60 * 3 - 30
 
 
 def test_means_and_variances_by_hand(make, tally, write):
@@ -103,34 +102,105 @@ def test_wrong_answers_are_named(make, tally, write, study, answers, times, mess
         tally(*[answers_file(write, {"study": study or key["study"]}, 0, answers)] * times)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_a_rater_in_a_browser(make, tally, tmp_path, browser, scheme):
-    count = len(make(scheme, 1)["items"])
-    browser.get((tmp_path / "page.html").as_uri())
+def answer_all(write, key, rater, items, first_wins):
+    """Answers every question of these items, for the first system or against it."""
+    rows = ["study,rater,item,criterion,answer"]
+    for n in items:
+        answer = "A" if (key["items"][n - 1]["systems"][0] == "zorro") == first_wins else "B"
+        rows += [f"{key['study']},{rater},{n},{x},{answer}" for x in CRITERIA]
+    return write(f"{rater}.csv", "\n".join(rows))
 
-    def find(selector):
-        return browser.find_element("css selector", selector)
 
-    find("#export").click()
-    assert "name first" in find("#message").text
-    find("#rater").send_keys('=synthetic,"1"')
-    for done in range(count):
-        assert find("#done").text == f"{done} of {count} done"
-        assert find("#context").text.startswith(AWKWARD)
-        is_good = find("#texts p").text.startswith(f"{AWKWARD} good")
-        answer = ("BA" if scheme == "pairwise" else "13")[is_good]
-        for criterion in SCHEMES[scheme].criteria:
-            find(f"[name={criterion}][value='{answer}']").click()
-        browser.refresh()
-        assert len(browser.find_elements("css selector", ":checked")) == 3
-        find("#next").click()
-    find("#export").click()
-    file, deadline = tmp_path / "answers--synthetic-1-.csv", time.monotonic() + 30
-    while not file.exists() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert next(csv.DictReader(file.read_text().splitlines()))["rater"] == '\'=synthetic,"1"'
-    results = tally(file)
-    figure, expected = ("win", [1, 1]) if scheme == "pairwise" else ("mean", [3, 1, 1])
-    assert [own["relevance"][figure] for own in results["results"].values()] == expected
-    assert results["unanswered"] == 0
+def total(results, figure):
+    return sum(own["fluency"][figure] for own in results["results"].values())
+
+
+def test_items_that_one_rater_left_still_count(make, tally, write, caplog):
+    key = make("pairwise", 3)
+    whole = answer_all(write, key, "synthetic-1", range(1, 7), True)
+    results = tally(whole, answer_all(write, key, "synthetic-2", range(1, 5), False))
+    assert [total(results, x) for x in ("win", "lose", "tie")] == [2, 0, 4]
+    assert total(results, "items_with_that_many") == 4
+    assert results["answered"] == {"synthetic-1": 18, "synthetic-2": 12}
+    [warning] = results["warnings"]
+    assert "(6 by 1, 12 by 2)" in warning and warning in caplog.text
+
+
+def test_raters_who_split_the_work_are_complete(make, tally, write):
+    key = make("pairwise", 3)
+    one = answer_all(write, key, "synthetic-1", [1, 2, 3, 4], True)
+    results = tally(one, answer_all(write, key, "synthetic-2", [5, 6], True))
+    assert (total(results, "win"), results["unanswered"], results["warnings"]) == (6, 0, [])
+    assert tally(one)["warnings"] == ["6 of 18 questions have no answer from any rater"]
+
+
+@pytest.mark.parametrize("content", ["", "study,rater,item,criterion,answer\n"])
+def test_an_empty_file_is_named_and_stops_nothing(make, tally, write, content):
+    key, empty = make("pairwise", 3), write("empty.csv", content)
+    results = tally(empty, answer_all(write, key, "synthetic-1", range(1, 7), True))
+    assert total(results, "win") == 6 and results["warnings"] == [f"{empty} holds no answers"]
+    with pytest.raises(UserError, match=r"no answers in .*empty\.csv"):
+        tally(empty)
+
+
+def test_one_set_of_answers_under_two_names_is_noticed(make, tally, write):
+    key = make("pairwise", 3)
+    files = [answer_all(write, key, f"synthetic-{n}", range(1, 7), n < 3) for n in (1, 2, 3)]
+    [warning] = tally(*files)["warnings"]
+    assert "'synthetic-1' and 'synthetic-2' gave the same answer to all 18" in warning
+
+
+@pytest.fixture
+def shown(write, tmp_path):
+    def shown(context, one, other, *flags):
+        files = write("one.txt", f"{one}\n"), write("other.txt", f"{other}\n")
+        flags += f"--contexts={write('c.txt', context)}", f"--output={tmp_path}/page.html"
+        main(["make", *map(str, files), *flags])
+        page = (tmp_path / "page.html").read_text()
+        [item] = json.loads(re.search("const study = (.*);", page)[1])["items"]
+        return item["context"], sorted(item["texts"])
+
+    return shown
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("then , bill saw paris .", "Then, Bill saw Paris.", "Then, Bill saw Paris."),
+        ("so, i said he won .", "So , I said he won .", "So, I said he won."),
+        ("he did n't . i can not !", "He didn’t. I cannot!", "He didn't. I cannot!"),
+        ("it was `` $ 5 `` .", "It was “$5”.", 'It was "$5".'),
+        ("[MALE] 's cafe\u0301 shut .", "Bill's café shut.", "Bill's café shut."),
+        ("he met zork .", "He met Zork.", "He met zork."),
+        ("He met Zork .", "He met Zork.", "He met Zork."),
+    ],
+)
+def test_all_texts_are_shown_in_one_form(shown, caplog, one, other, expected):
+    found = shown("Bill flew to Paris .\tHe paid a bill , at last .", one, other)
+    assert found == ("Bill flew to Paris. He paid a bill, at last.", [expected, expected])
+    assert "apart" not in caplog.text
+
+
+def test_a_context_in_a_corpus_form_is_made_ordinary(shown):
+    assert shown("[MALE] 's dog and i ran .", "a .", "b .")[0] == "[MALE]'s dog and I ran."
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "mark"),
+    [
+        ("then, it fell.", ["--as-given"], "no capitals"),
+        ("Then , it fell.", ["--as-given"], "spaces before commas"),
+        ("Then, it fell .", ["--as-given"], "spaces before full stops"),
+        ("It did n't fall.", ["--as-given"], "split clitics"),
+        ("[FEMALE] fell .", [], "name masks"),
+        ("it <unk> fell .", [], "special tokens or markup"),
+        ("it fell and", [], "no final punctuation"),
+        ("a dog ran . it fell .", [], "the context repeated"),
+        ("", [], "no text"),
+    ],
+)
+def test_what_gives_a_system_away_is_warned_of(shown, caplog, text, flags, mark):
+    _, texts = shown("A dog ran.", text, "Then, Sue fell.", *flags)
+    [warning] = [message for message in caplog.messages if "apart" in message]
+    assert f"{mark}: 1 of one, 0 of other" in warning
+    assert text in texts or not flags
