@@ -15,8 +15,10 @@ from common import cli
 from common.data.corpus import Corpus
 from common.errors import require_choice, require_seed
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.assessment import BART, Assessment
+from common.inference.assessment import Assessment
 from common.inference.evaluation import evaluate_parser, run_evaluation
+from common.inference.scorers import BART
+from common.run_settings import training_facts
 from common.scoring.output import Output
 from common.scoring.published import etrica_perplexity
 from etrica_jax import load
@@ -94,6 +96,7 @@ def evaluate(
             "one_sentence_per_event": one_sentence_per_event,
             "events": events,
         },
+        **training_facts(model),
         **computed_with(writer.model.dtype),
         "data": {**corpus.record({split: stories}), "corpus": writer.data["corpus"]},
     }

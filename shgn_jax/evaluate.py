@@ -19,6 +19,7 @@ from common.inference.assessment import Assessment
 from common.inference.evaluation import evaluate_parser, refuse_all_but, run_evaluation
 from common.inference.flags import add_decoding_flags, decoding_options
 from common.outputs import claimed, write_files
+from common.run_settings import training_facts
 from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, score_files
 from common.stored import stamp
@@ -69,6 +70,7 @@ def evaluate(
     facts = {
         **probes.head_accuracies(writer, encoding, batch_size),
         "decoding": {**settings, "seed": seed},
+        **training_facts(model),
         **computed_with(writer.model.dtype),
         "data": corpus.record({split: stories}),
     }

@@ -22,6 +22,7 @@ from common.hosts import (
 )
 from common.locks import locked
 from common.paths import is_remote, plain_path
+from common.run_settings import lasting_settings
 from common.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
 from common.weights.card import CARD, with_settings
 from common.weights.export import is_exported, rewrite_setting
@@ -29,15 +30,6 @@ from common.weights.export import is_exported, rewrite_setting
 log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
-
-# These change neither the model nor what it learns. Files are compared by hash, not by name.
-_MAY_CHANGE = tuple(
-    """format_version written_by prepared.path prepared.parser parallel. decoding.
-    data.path data.conceptnet data.glove data.sentence_encoder
-    model.pretrained model.bert model.bart
-    train.log_every train.checkpoint_every train.checkpoint_minutes
-    train.accumulation train.shapes""".split()
-)
 
 
 class RunFolder:
@@ -101,7 +93,7 @@ class RunFolder:
     def _record(self, config: ConfigDict, data: dict[str, Any]) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
         record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
-        shared = [_lasting(record), config.train.to_dict(), config.parallel.mode]
+        shared = [lasting_settings(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
         file = self.path / RUN_SETTINGS
         # A run that never reached a checkpoint has nothing to lose.
@@ -156,13 +148,9 @@ class RunFolder:
         return earlier
 
 
-def _lasting(record: dict[str, Any]) -> dict[str, Any]:
-    return {key: x for key, x in flatten(record).items() if not key.startswith(_MAY_CHANGE)}
-
-
 def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
     """A key that a later release adds is none: by default it does what that run did."""
-    before, after = _lasting(earlier), _lasting(now)
+    before, after = lasting_settings(earlier), lasting_settings(now)
     return [
         f"{key} was {before[key]!r} and is now {after.get(key)!r}"
         for key in sorted(before)
