@@ -3,13 +3,16 @@
 import io
 import warnings
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from common.scoring.report.systems import Journal, System, is_number
-from common.scoring.report.tables import HEADINGS
+from common.scoring.report.columns import PLAIN
+from common.scoring.report.comparability import obstacle
+from common.scoring.report.runs import Journal, is_number
+from common.scoring.report.systems import System
 
 Curves = Mapping[str, Sequence[tuple[float, float]]]
 
@@ -40,12 +43,19 @@ def training_charts(journals: Mapping[str, Journal]) -> list[str]:
 
 
 def sentence_charts(systems: Sequence[System]) -> list[str]:
-    charts = []
-    for key, title in HEADINGS.items():
-        is_pair = key.startswith("coherence")  # Its first value is at the second sentence.
-        values = {s.name: s.scores.get(f"{key}_by_sentence", []) for s in systems}
-        curves = {name: list(enumerate(own, 1 + is_pair)) for name, own in values.items()}
-        charts += _chart(title, "Written sentence", curves)
+    """Returns a chart for each score that has values at several sentences, averaged over seeds."""
+    runs, charts = [run for system in systems for run in system.runs], []
+    if runs[0].signature.paper == "shgn":  # An ending is one sentence, even if a model rambles on.
+        return []
+    for key, column in PLAIN.items():
+        start = 2 if key.startswith("coherence") else 1  # It takes a pair of sentences.
+        curves = {}
+        for system in systems:
+            if not any(obstacle(run, key, runs) for run in system.runs):
+                values = [run.scores.get(f"{key}_by_sentence", []) for run in system.runs]
+                curves[system.name] = list(enumerate(map(fmean, zip(*values, strict=False)), start))
+        if any(len(points) > 1 for points in curves.values()):
+            charts += _chart(column.heading, "Written sentence", curves)
     return charts
 
 
@@ -59,7 +69,8 @@ def _chart(title: str, across: str, curves: Curves) -> list[str]:
         axes, lines, file = figure.subplots(), {}, io.StringIO()
         for number, (name, points) in enumerate(curves.items()):
             if points:
-                style = f"C{number % 10}{'o' * (len(points) < 30)}{'-' * (1 + number // 10 % 2)}"
+                marker = "o" if len(points) < 30 else ""
+                style = f"C{number % 10}{marker}{'--' if number // 10 % 2 else '-'}"
                 (lines[name],) = axes.plot(*zip(*points, strict=True), style, markersize=3.5)
         axes.set(title=title, xlabel=across)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

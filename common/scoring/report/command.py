@@ -4,7 +4,8 @@ storygen-report runs/roc runs/roc-bart --output report.html
 storygen-report Ours=ours.json Theirs=theirs.json --output report.html --latex table.tex
 
 A system is a run folder that has been evaluated, or a file from `evaluate --output`.
-The others are tested against the first.
+The others are tested against the first. Runs that differ only in seed are averaged,
+as are files that are given the same NAME.
 """
 
 import logging
@@ -15,18 +16,13 @@ from common import cli
 from common.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.report import formats, quoted
+from common.scoring.report.comparability import comparability_warnings
+from common.scoring.report.runs import read_runs
 from common.scoring.report.samples import samples
-from common.scoring.report.systems import System, read_systems
+from common.scoring.report.systems import System, group_by_references, group_seeds
 from common.scoring.report.tables import tables
 
 log = logging.getLogger("storygen")
-
-# What may differ between systems with one signature, and what then does not compare.
-_DEPENDENT = {
-    "reference": "references are spelled differently, which changes the published scores",
-    "context": "contexts differ, which changes repetition and relevance",
-    "events": "events differ, which changes event adherence",
-}
 
 
 def main(argv: cli.Arguments = None) -> None:
@@ -48,29 +44,26 @@ def main(argv: cli.Arguments = None) -> None:
 
     files = args.output, args.markdown, args.latex, args.csv
     with claimed(*files):
-        systems, journals = read_systems(args.systems)
-    groups: dict[str, list[System]] = {}
-    for system in systems:
-        groups.setdefault(system.scores["signature"], []).append(system)
-    warnings = _warnings(list(groups.values()))
+        runs, journals = read_runs(args.systems)
+    groups = [group_seeds(own) for own in group_by_references(runs)]
+    warnings = comparability_warnings(groups)
+    for system in (system for group in groups for system in group):
+        warnings += [f"{run.name}: {text}" for run in system.runs for text in run.warnings]
     for warning in warnings:
         log.warning("warning: %s", warning)
 
-    compared = {
-        signature: tables(group, args.quoted or _corpus(group))
-        for signature, group in groups.items()
-    }
-    every = [table for own in compared.values() for table in own]
-    markdown, latex = formats.markdown(every), formats.latex(every)
-    sections = [
-        (signature, compared[signature], sentence_charts(group), samples(group, args.samples))
-        for signature, group in groups.items()
-    ]
+    sections, every = [], []
+    for group in groups:
+        own = tables(group, args.quoted or _corpus(group))
+        every += own
+        sections.append((_signatures(group), own, sentence_charts(group)))
+    markdown, latex = formats.markdown(every, warnings), formats.latex(every, warnings)
     page = render(
         "report/page.html",
         warnings=warnings,
         sections=sections,
         training=training_charts(journals),
+        stories=[samples(group, args.samples) for group in groups],
         sources={"Markdown": markdown, "LaTeX": latex} if every else {},
     )
     write_lines([markdown])
@@ -80,27 +73,16 @@ def main(argv: cli.Arguments = None) -> None:
 
 
 def _corpus(systems: Sequence[System]) -> str:
-    return next(filter(None, (x.scores.get("data", {}).get("corpus") for x in systems)), "roc")
+    named = (system.runs[0].scores.get("data", {}).get("corpus") for system in systems)
+    return next(filter(None, named), "roc")
 
 
-def _warnings(groups: Sequence[Sequence[System]]) -> list[str]:
-    warnings = []
-    if len(groups) > 1:
-        sides = " against ".join(", ".join(system.name for system in group) for group in groups)
-        warnings.append(
-            f"The signatures differ ({sides}): they were scored on other references or by another "
-            "procedure. Their figures do not compare, so each signature has its own tables."
-        )
-    for group in groups:
-        for part, effect in _DEPENDENT.items():
-            given = {repr([getattr(o, part) for o in x.scored.outputs]) for x in group if x.scored}
-            if len({text for text in given if not text.startswith("[None")}) > 1:
-                warnings.append(f"The systems' {effect}.")
-        for key in ("glove", "sentence_encoder"):
-            if len(used := {str(s.scores[key]) for s in group if key in s.scores}) > 1:
-                names = ", ".join(sorted(used))
-                warnings.append(f"Coherence and relevance come from different vectors: {names}.")
-    return warnings
+def _signatures(systems: Sequence[System]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for system in systems:
+        for run in system.runs:
+            names.setdefault(run.scores["signature"], []).append(run.name)
+    return names
 
 
 def run() -> None:

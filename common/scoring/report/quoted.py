@@ -2,8 +2,8 @@
 
 COLUMNS = {
     "etrica": (
-        *("ppl_published", "rouge1", "rouge2", "rougeL", "bleu1_published", "bleu2_published"),
-        *("lr2_published", "distinct4_published"),
+        *("ppl_published", "rouge1_published", "rouge2_published", "rougeL_published"),
+        *("bleu1_published", "bleu2_published", "lr2_published", "distinct4_published"),
     ),
     "shgn": (
         *("bleu1_published", "bleu2_published", "bleu3_published", "bleu4_published"),
@@ -12,6 +12,13 @@ COLUMNS = {
 }
 CORPORA = {"roc": "ROCStories", "wp": "WritingPrompts"}
 PAPERS = {"etrica": "Tang et al. 2022", "shgn": "Wang et al. 2022"}
+TEST_STORIES = {("etrica", "roc"): 4909, ("shgn", "roc"): 4081}
+ROW_NAMES = {
+    "etrica": '"w/o" rows are EtriCA without one part: "sen" is its sentence-similarity loss, '
+    '"cm" the contextualising module that fuses the context into the events, "leading" the '
+    'story\'s first sentence, and "events" the plan. The other quoted rows are earlier systems.',
+    "shgn": "SHGN is the paper's model, and the other quoted rows are earlier systems.",
+}
 
 # As text, to keep the papers' digits.
 ROWS = {

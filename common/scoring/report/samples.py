@@ -20,10 +20,17 @@ class Sample(NamedTuple):
     texts: list[tuple[str, Sequence[str] | None, Marked]]
     """Each system's name, its plan if that is another, and its story."""
 
+    @property
+    def has_marks(self) -> bool:
+        return any(marked for _, _, pieces in self.texts for _, marked in pieces)
+
 
 def samples(systems: Sequence[System], count: int) -> list[Sample]:
-    """Evenly spaced, so that none is chosen for its quality."""
-    shown = [(system.name, system.scored.outputs) for system in systems if system.scored]
+    """Returns evenly spaced stories, so that none is chosen for its quality."""
+    shown = []
+    for system in systems:
+        # One run stands for a system's seeds.
+        shown += [(run.name, run.scored.outputs) for run in system.runs if run.scored][:1]
     stories, found = len(shown[0][1]) if shown else 0, []
     for index in np.linspace(0, stories - 1, min(count, stories), dtype=int).tolist():
         own = [(name, outputs[index]) for name, outputs in shown]

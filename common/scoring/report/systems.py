@@ -1,88 +1,112 @@
-"""Reads what is to be compared: files of scores, and run folders."""
+"""Groups runs: by their references into tables, and by their settings into systems."""
 
-import logging
-import math
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
-from common.cli import named_paths
+from common.cache import fingerprint
 from common.errors import require
-from common.scoring.score import Scored
-from common.scoring.score_files import parse_json, read_scores
-from common.stored import JOURNAL, SCORES
-from common.text.files import read_text
-
-log = logging.getLogger("storygen")
-
-Journal = list[dict[str, Any]]
+from common.scoring.report.runs import Run, is_number
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class System:
+    """Runs that differ only in seed."""
+
     name: str
-    scores: dict[str, Any]
-    scored: Scored | None
+    runs: list[Run]
+
+    @property
+    def models(self) -> list[list[Run]]:
+        """The runs of each trained model, which differ only in their decoding seed."""
+        found: dict[Hashable, list[Run]] = {}
+        for run in self.runs:
+            found.setdefault(_model(run), []).append(run)
+        return list(found.values())
+
+    def has(self, key: str) -> bool:
+        return all(is_number(run.scores.get(key)) for run in self.runs)
 
 
-def read_systems(arguments: Sequence[str]) -> tuple[list[System], dict[str, Journal]]:
-    """Each set of scores, and each run's log."""
-    systems, journals = [], {}
-    for name, path in named_paths(arguments).items():
-        if path.name == JOURNAL:
-            path = path.parent
-        if not path.is_dir():
-            systems.append(System(name, *read_scores(path)))
-            continue
-        journals[name] = _read_journal(path / JOURNAL)
-        found = [
-            System(name, *read_scores(file)) for file in sorted((path / SCORES).glob("*.json"))
-        ]
-        if not found:
-            log.warning("%s has no scores yet; `evaluate --model` leaves them there", path)
-        systems += _told_apart(sorted(found, key=_has_other_events))
-    return systems, journals
+def group_by_references(runs: Sequence[Run]) -> list[list[Run]]:
+    """Returns the runs that can stand in one table, whichever release scored them."""
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        groups.setdefault((run.signature.paper, run.signature.references), []).append(run)
+    return list(groups.values())
 
 
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def group_seeds(runs: Sequence[Run]) -> list[System]:
+    """Returns the systems among runs with the same references, in the order first given."""
+    groups: dict[Hashable, list[Run]] = {}
+    seen: dict[Hashable, list[Run]] = {}
+    for run in runs:
+        system = run.shared_name or run.training.get("settings") or _model(run)
+        key = system, fingerprint(run.settings)
+        # One run that was scored twice is no second seed, and gets a row of its own.
+        earlier = seen.setdefault((key, _model(run), run.decoding_seed), [])
+        for other in earlier:
+            require(
+                not run.shared_name or (other.source == run.source and run.source.is_dir()),
+                f"{other.source} and {run.source} are the same run, not two seeds of "
+                f"{run.shared_name}",
+            )
+        groups.setdefault((key, len(earlier)), []).append(run)
+        earlier.append(run)
+    return _named(list(groups.values()))
 
 
-def _read_journal(file: Path) -> Journal:
-    require(file.exists(), f"{file.parent}: not a run folder, as it has no {file.name}")
-    journal = []
-    # A live run may be in the middle of its last line.
-    for number, text in enumerate(read_text(file).split("\n")[:-1], 1):
-        line = parse_json(text, file, number)
-        require(
-            isinstance(line, dict) and is_number(line.get("step")), f"{file}:{number}: has no step"
-        )
-        journal.append(line)
-    return journal
+def _model(run: Run) -> Hashable:
+    if run.training:
+        return run.training["settings"], run.training["seed"]
+    # Only one model gives the references this very perplexity.
+    if is_number(run.scores.get("ppl")):
+        return run.scores["ppl"]
+    if run.shared_name:
+        return run.scores.get("predictions_sha256")
+    return run.name
 
 
-def _has_other_events(system: System) -> bool:
-    """The first system is what the others are tested against, so such a one comes later."""
-    return system.scores.get("decoding", {}).get("events", "reference") != "reference"
+def _named(groups: Sequence[Sequence[Run]]) -> list[System]:
+    stems = [_stem(runs) for runs in groups]
+    systems: list[System] = []
+    for runs, stem in zip(groups, stems, strict=True):
+        namesakes = [own[0] for own, other in zip(groups, stems, strict=True) if other == stem]
+        name = stem
+        if len({run.shared_name or run.training.get("settings") for run in namesakes}) > 1:
+            name = _joined(runs)
+        # Evaluations of one model are named after the settings in which they differ.
+        counts = Counter(mark for run in namesakes for mark in _marks(run))
+        marks = [mark for mark in _marks(runs[0]) if counts[mark] < len(namesakes)]
+        suffix = f" ({', '.join(marks)})" if marks else ""
+        if name + suffix in [system.name for system in systems]:
+            suffix += f" (row {len(systems) + 1})"
+        renamed = []
+        for run in runs:
+            is_shared = sum(other.name == run.name for other in runs) > 1
+            seed = f" (seed={run.decoding_seed})" if is_shared else ""
+            renamed.append(replace(run, name=run.name + suffix + seed))
+        systems.append(System(name + suffix, renamed))
+    return systems
 
 
-def _told_apart(systems: Sequence[System]) -> list[System]:
-    """Names each evaluation of one run after the settings in which they differ."""
-    settings = [
-        {
-            **system.scores.get("data", {}).get("stories", {}),
-            **system.scores.get("decoding", {}),
-            **{key: system.scores[key] for key in ("precision",) if key in system.scores},
-        }
-        for system in systems
-    ]
-    counts = Counter(f"{key}={value}" for own in settings for key, value in own.items())
-    renamed = []
-    for system, own in zip(systems, settings, strict=True):
-        marks = [x for key, value in own.items() if counts[x := f"{key}={value}"] < len(systems)]
-        renamed.append(
-            replace(system, name=f"{system.name} ({', '.join(marks)})") if marks else system
-        )
-    return renamed
+def _stem(runs: Sequence[Run]) -> str:
+    """`full` for `full-1` and `full-2`, or for `full, seed 1` and `full, seed 2`."""
+    if runs[0].shared_name:
+        return runs[0].shared_name
+    stems = {re.sub(r"[-_,. ]*(seed[-_= ]?)?\d+$", "", run.name) for run in runs}
+    is_numbered = len({run.name for run in runs}) > 1 and len(stems) == 1 and all(stems)
+    return stems.pop() if is_numbered else _joined(runs)
+
+
+def _joined(runs: Sequence[Run]) -> str:
+    return " / ".join(dict.fromkeys(run.name for run in runs))
+
+
+def _marks(run: Run) -> list[str]:
+    marks = [f"{key}={value}" for key, value in run.settings.items()]
+    marks.append(f"v{run.signature.version}")
+    if run.signature.bertscore:
+        marks.append(f"bertscore={run.signature.bertscore}")
+    return marks

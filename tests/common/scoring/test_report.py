@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -9,13 +11,14 @@ from common.errors import UserError
 from common.scoring.report.command import main
 from etrica_jax import evaluate
 
+RELEASED = Path(__file__).parents[2] / "release/v1"
 AWKWARD = "=1+1 <script>alert(1)</script> & 5% $x$ _a|b"
 
 
 @pytest.fixture
 def scores(write, tmp_path):
     """Files of scores: a good system, a poor one, and one on other references."""
-    stories = [f"The dog went to house {n}. {AWKWARD}. He sat." for n in range(20)]
+    stories = [f"The dog went to house {n}. {AWKWARD}. He sat. He sat." for n in range(20)]
     files = {"good": stories, "poor": ["A cat sat."] * 20, "contexts": ["<b>Tom</b> & Sue."] * 20}
     for name, lines in {**files, "events": ["went house | sat"] * 20}.items():
         write(f"{name}.txt", "\n".join(lines))
@@ -41,10 +44,20 @@ def report(tmp_path, *systems):
     return {x: (tmp_path / f"report.{x}").read_text() for x in names.values()}
 
 
+def figures(files, heading):
+    """The CSV file's lines for one score, by system."""
+    lines = csv.DictReader(files["csv"].splitlines())
+    return {line["system"]: line for line in lines if line["score"] == heading}
+
+
+def edit(file, **changes):
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
 def test_the_tables_hold_intervals_significance_and_quoted_rows(scores, tmp_path, caplog):
     markdown = report(tmp_path, *scores[:2])["md"]
-    assert "| a | 100.00 [100.00, 100.00] |" in markdown
-    assert re.search(r"\| b \| \d\.\d\d\\\*\\\* \[", markdown)
+    assert "| a | **100.00** [100.00, 100.00] |" in markdown
+    assert re.search(r"\| b \| \d\.\d\d▼▼ \[", markdown)
     assert "| EtriCA (quoted) | 2.88 | 49.29 | 22.59 | 41.43 | 50.6 | 35.4 | 0.244 |" in markdown
     assert "| Baseline: copy events |" in markdown and "signatures differ" not in caplog.text
 
@@ -52,7 +65,7 @@ def test_the_tables_hold_intervals_significance_and_quoted_rows(scores, tmp_path
 def test_other_references_give_a_warning_and_no_test(scores, tmp_path, caplog):
     files = report(tmp_path, scores[0], scores[2])
     assert "signatures differ (a against c)" in caplog.text
-    assert "signatures differ" in files["html"] and "*" not in files["md"]
+    assert "signatures differ" in files["html"] and not re.search("[*▲▼]", files["md"])
 
 
 def test_names_and_stories_stay_text(scores, tmp_path):
@@ -65,7 +78,7 @@ def test_names_and_stories_stay_text(scores, tmp_path):
     assert len(charts) == 3
     assert all(name in ElementTree.fromstring(chart).itertext() for chart in charts)
     escaped = r"=1+1 \textless{}script\textgreater{}alert(1)\textless{}script\textgreater{} \& 5\% "
-    assert "\n" + escaped + r"\$x\$ \_a\textbar{}b & 100.00" in files["tex"]
+    assert "\n" + escaped + r"\$x\$ \_a\textbar{}b & \textbf{100.00}" in files["tex"]
     assert next(csv.DictReader(files["csv"].splitlines()))["system"] == "'" + name
 
 
@@ -74,7 +87,93 @@ def test_a_run_folder_brings_its_curves_and_scores(etrica_run, tmp_path):
         evaluate.evaluate(etrica_run, "val", seed=seed)
     files = report(tmp_path, f"mine={etrica_run}")
     assert "Validation loss" in files["html"]
-    assert re.search(r"\| mine \(.*seed=7", files["md"]) and "seed=8" in files["md"]
+    assert re.search(r"\| mine .*\(seed=7", files["md"]) and "seed=8" in files["md"]
+    assert re.search(r"\| mine .*\(\d+ seeds\) \|", files["md"])
+
+
+def test_a_models_scores_record_its_training_seed(tmp_path):
+    found = []
+    for number, change in enumerate([{"seed": 1}, {"seed": 2}, {"seed": 2, "stages": {}}]):
+        run = tmp_path / f"run{number}"
+        shutil.copytree(RELEASED / "etrica-model", run / "model")
+        config = json.loads((RELEASED / "etrica-run/config.json").read_text())
+        (run / "config.json").write_text(json.dumps(config | change))
+        found.append(tmp_path / f"{'full' if number < 2 else 'other'}-{change['seed']}.json")
+        model = run / "model" if number else run
+        evaluate.evaluate(model, "val", data=RELEASED / "stories", output=found[-1])
+    assert [json.loads(file.read_text())["training"]["seed"] for file in found] == [1, 2, 2]
+    lines = figures(report(tmp_path, *found), "Perplexity")
+    assert (lines["full"]["seeds"], lines["other-2"]["seeds"]) == ("2", "1")
+
+
+def test_direction_decides_what_is_best_and_what_is_a_gain(scores, tmp_path):
+    files = report(tmp_path, scores[1], scores[0])
+    rouge, repetition = figures(files, "ROUGE-1"), figures(files, "Repetition")
+    assert (rouge["a"]["best"], rouge["a"]["verdict"], rouge["b"]["best"]) == ("yes", "better", "")
+    assert (repetition["a"]["direction"], repetition["a"]["verdict"]) == ("lower", "worse")
+    assert (repetition["a"]["best"], repetition["b"]["best"]) == ("", "yes")
+    # A baseline that scores as well as the best system still takes no mark.
+    adherence = figures(files, "Event adherence")
+    assert adherence["Baseline: copy events"]["value"] == adherence["a"]["value"]
+    assert [name for name, line in adherence.items() if line["best"]] == ["a"]
+    assert "| ROUGE-1 ↑ |" in files["md"] and r"Repetition $\downarrow$" in files["tex"]
+    assert "choice of stories only" in files["md"] and files["tex"].isascii()
+    assert files["csv"].startswith("table,system,kind,score,value,interval,p,")
+
+
+def test_warnings_in_the_scores_are_passed_on(scores, tmp_path, caplog):
+    edit(scores[1], warnings=["Some predictions hold </s>."])
+    files = report(tmp_path, *scores[:2])
+    assert "b: Some predictions hold </s>." in caplog.text
+    assert all("b: Some predictions hold &lt;/s&gt;." in files[x] for x in ("html", "md"))
+
+
+@pytest.fixture
+def old_and_new(tmp_path):
+    """Scores that the released code stored, and today's of the same references."""
+    for suffix in ("json", "stories.jsonl"):
+        shutil.copy(RELEASED / f"etrica-scores.{suffix}", tmp_path / f"old.{suffix}")
+    lines = (tmp_path / "old.stories.jsonl").read_text().splitlines()[1:]
+    for part in ("reference", "context"):
+        (tmp_path / part).write_text("".join(f"{json.loads(x)[part]}\n" for x in lines))
+    flags = {"predictions": "reference", "references": "reference", "contexts": "context"}
+    flags["output"] = "new.json"
+    evaluate.main([f"--{flag}={tmp_path / name}" for flag, name in flags.items()])
+    return tmp_path / "new.json", tmp_path / "old.json"
+
+
+def test_released_scores_stand_beside_new_ones_but_for_the_corrected(old_and_new, tmp_path):
+    files = report(tmp_path, *old_and_new)
+    assert files["md"].count("### Scores on") == 1 and figures(files, "ROUGE-1")["old"]["p"]
+    assert "compare with new ones except repetition_published" in files["html"]
+    old = figures(files, "Repetition (as published)")["old"]
+    assert (old["verdict"], old["p"], old["best"]) == ("does not compare", "", "")
+    assert figures(files, "ROUGE-1 (as published)").keys() & {"old", "new"} == {"new"}
+    assert "ROUGE as published is not among the stored scores of old," in files["md"]
+
+
+def test_no_released_score_of_decomposed_accents_compares(old_and_new, tmp_path):
+    stories = tmp_path / "old.stories.jsonl"
+    stories.write_text(stories.read_text().replace('"prediction": "', '"prediction": "e\\u0301'))
+    files = report(tmp_path, *old_and_new)
+    lines = [x for x in csv.DictReader(files["csv"].splitlines()) if x["system"] == "old"]
+    assert {(x["verdict"], x["p"], x["best"]) for x in lines} == {("does not compare", "", "")}
+    assert "none of these scores compares" in files["html"]
+
+
+@pytest.mark.parametrize("heading", ["BERTScore", "Relevance (GloVe)"])
+def test_a_score_from_another_model_is_marked_and_not_ranked(scores, tmp_path, heading):
+    for file, value in zip(scores, (0.5, 0.9), strict=False):
+        (file.with_suffix(".stories.jsonl")).unlink()
+        signature = json.loads(file.read_text())["signature"] + f"|bertscore:{file.stem}"
+        edit(file, signature=signature, glove=file.stem, bertscore=value, relevance=value)
+    files = report(tmp_path, *scores[:2])
+    lines = figures(files, heading)
+    assert [(lines[x]["verdict"], lines[x]["best"]) for x in "ab"] == [
+        ("", ""),
+        ("does not compare", ""),
+    ]
+    assert figures(files, "ROUGE-1")["a"]["best"] and "Nothing is tested" in files["md"]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +181,7 @@ def test_a_run_folder_brings_its_curves_and_scores(etrica_run, tmp_path):
     [
         ('{\n"count": ', r"x\.json:2: not valid JSON"),
         ("[]", "not the scores"),
+        (json.dumps({"count": 1, "signature": "v99"}), r"x\.json: the signature 'v99'"),
         (json.dumps({"count": 1, "signature": "", "format_version": 2}), "format version 2"),
     ],
 )
