@@ -44,7 +44,7 @@ def own_cache(tmp_path_factory):
     of_all_workers = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("STORYGEN_CACHE", str(of_all_workers / "cache"))
-        patch.setattr("common.inference.assessment.BART", "@tiny-bart")
+        patch.setattr("common.inference.scorers.BART", "@tiny-bart")
         patch.setattr("common.data.download.PAUSES", (0, 0, 0))
         yield
 

@@ -13,6 +13,7 @@ from common.errors import require
 from common.inference import MODEL_HELP
 from common.inference.assessment import Assessment
 from common.inference.flags import add_precision_flag
+from common.scoring.optional import BERTSCORE_MODEL, METRICS
 from common.scoring.score_files import read_outputs
 from common.text.story import SPLITS
 
@@ -44,6 +45,9 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
         help="write the scores here too, and each story's beside them, for storygen-report",
     )
     add = parser.add_argument_group("more scores").add_argument
+    add("--metrics", default=(), metavar="NAME,...", help=f"add any of {', '.join(METRICS)}")
+    add("--bertscore-model", metavar="NAME", help=f"a BERT or RoBERTa (default: {BERTSCORE_MODEL})")
+    add("--bertscore-layer", type=positive_int, metavar="N", help="default: the model's usual one")
     add("--glove", metavar="FILE", help="coherence and relevance, from these word vectors")
     add(
         "--sentence-encoder",

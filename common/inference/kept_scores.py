@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from common.cache import fingerprint
-from common.scoring.score import Scored
 from common.scoring.score_files import parse_json, score_files
+from common.scoring.scored import Scored
 from common.stored import JOURNAL, MODEL, SCORES, write_whole
 from common.text.files import read_text
 from common.weights.card import CARD, with_scores

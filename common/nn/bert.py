@@ -18,7 +18,7 @@ class SentenceBertConfig:
     vocab_size: int
     encoder: TransformerConfig
     pooling: str
-    """`mean` of the tokens, the first token (`cls`), or BERT's `pooler` layer over it."""
+    """`mean` of the tokens, the first token (`cls`), BERT's `pooler` layer over it, or `none`."""
     normalize: bool
 
 
@@ -26,8 +26,8 @@ class SentenceBert(nn.Module):
     config: SentenceBertConfig
 
     @nn.compact
-    def __call__(self, tokens: Tokens) -> Float[Array, "rows width"]:
-        """One vector for each row, which holds one text."""
+    def __call__(self, tokens: Tokens) -> Float[Array, "rows *length width"]:
+        """One vector for each row, which holds one text, or without pooling for each token."""
         config, width = self.config, self.config.encoder.width
         words = Vocabulary(config.vocab_size, width, name="vocabulary")(tokens.ids)
         states = Encoder(config.encoder, name="encoder")(words, tokens).states
@@ -37,7 +37,7 @@ class SentenceBert(nn.Module):
         elif config.pooling == "pooler":
             vectors = jnp.tanh(nn.Dense(width, name="pooler")(states[:, 0]))
         else:
-            vectors = states[:, 0]
+            vectors = states[:, 0] if config.pooling == "cls" else states
         if config.normalize:
             vectors /= jnp.maximum(jnp.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
         return vectors

@@ -2,7 +2,9 @@
 
 import functools
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from common.text.forms import split_punctuation
 from common.text.sentences import split_sentences
@@ -14,6 +16,19 @@ class Output:
     reference: str
     context: str | None = None
     events: tuple[str, ...] | None = None
+
+    def rewritten(self, change: Callable[[str], str]) -> "Output":
+        """Returns a copy with `change` applied to each of its texts."""
+        return Output(
+            change(self.prediction),
+            change(self.reference),
+            self.context and change(self.context),
+            self.events and tuple(map(change, self.events)),
+        )
+
+    def composed(self) -> "Output":
+        """Returns a copy in which an accented letter is one character, however it was saved."""
+        return self.rewritten(functools.partial(normalize, "NFC"))
 
 
 def words(text: str) -> list[str]:
@@ -27,3 +42,7 @@ def words(text: str) -> list[str]:
 @functools.lru_cache(1 << 15)  # Several scores ask for each text's.
 def sentences(text: str) -> tuple[str, ...]:
     return tuple(split_sentences(" ".join(words(text))))
+
+
+def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[start:] for start in range(n)), strict=False))

@@ -1,11 +1,12 @@
 """BLEU and ROUGE, from 0 to 100. Their libraries take seconds to import, so they wait for use."""
 
+import functools
 from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from common.scoring.output import Output
 from common.scoring.tallies import Tallies, averaged
 from common.text.stems import stem
 
@@ -29,19 +30,28 @@ def bleu(predictions: Texts, references: Texts, suffix: str = "") -> Tallies:
     return {f"bleu{n}{suffix}": rows[:, : 2 + 2 * n] for n in _ORDERS}
 
 
-def rouge(outputs: Sequence[Output], inflating_weight: float | None = None) -> Tallies:
-    """Stemmed F1. With a weight, also the ROUGE-L that py-rouge lets its ROUGE-W weight into."""
+def rouge(
+    predictions: Sequence[str], references: Sequence[str], suffix: str = "", weight: float = 1
+) -> Tallies:
+    """Stemmed F1. ROUGE-L's precision and recall are raised to 1 / `weight`, as in py-rouge."""
+    pairs = np.array(list(map(_rouges, predictions, references)))
+    pairs[:, -1] **= 1 / weight
+    precision, recall = pairs.T
+    f1 = 200 * precision * recall / np.maximum(precision + recall, 1e-12)
+    return {name + suffix: averaged(own) for name, own in zip(_ROUGES, f1, strict=True)}
+
+
+@functools.lru_cache(1 << 15)  # SHGN's procedure asks again, with its weight.
+def _rouges(prediction: str, reference: str) -> list[tuple[float, float]]:
+    """Returns the precision and recall of each kind."""
+    scores = _scorer().score(reference, prediction)
+    return [scores[name][:2] for name in _ROUGES]
+
+
+@functools.cache
+def _scorer() -> Any:
     from rouge_score.rouge_scorer import RougeScorer
-    from rouge_score.scoring import fmeasure
     from rouge_score.tokenize import tokenize
 
     stemmer = SimpleNamespace(stem=stem)  # The scorer's own, but remembering its answers.
-    scorer = RougeScorer(
-        _ROUGES, tokenizer=SimpleNamespace(tokenize=lambda x: tokenize(x, stemmer))
-    )
-    scores = [scorer.score(output.reference, output.prediction) for output in outputs]
-    tallies = {name: averaged(100 * score[name].fmeasure for score in scores) for name in _ROUGES}
-    if inflating_weight:
-        raised = np.array([score["rougeL"][:2] for score in scores]) ** (1 / inflating_weight)
-        tallies["rougeL_published"] = averaged(100 * fmeasure(*pair) for pair in raised)
-    return tallies
+    return RougeScorer(_ROUGES, tokenizer=SimpleNamespace(tokenize=lambda x: tokenize(x, stemmer)))

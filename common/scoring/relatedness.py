@@ -1,7 +1,6 @@
 """Coherence and relevance: cosines between the vectors of sentences."""
 
-import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +10,38 @@ from common.scoring.output import Output, sentences
 from common.text.glove import read_glove
 from common.text.names import MASK
 
-log = logging.getLogger("storygen")
-
 Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 
 
 def summed_glove(path: Path, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
     """The sum of each text's word vectors, without stop words, masks and punctuation."""
-    from spacy.lang.en.stop_words import STOP_WORDS  # Here, as importing spaCy takes seconds.
-
-    def is_content(word: str) -> bool:
-        is_word = any(map(str.isalnum, word)) and not MASK.fullmatch(word.upper())
-        return is_word and word not in STOP_WORDS
-
-    content = [list(filter(is_content, text.split())) for text in texts]
+    content = list(map(_content_words, texts))
     vectors = read_glove(path, {word for text in content for word in text})
-    if not vectors:
-        log.warning("%s: has none of a system's words", path)
     zero = np.zeros_like(next(iter(read_glove(path, wanted=None).values())))
     return np.stack([sum((vectors.get(word, zero) for word in text), zero) for text in content])
+
+
+def unknown_words(path: Path, outputs: Sequence[Output]) -> Iterator[str]:
+    """Yields a warning if the vectors lack most of the predictions' words."""
+    content = _content_words(" ".join(x for o in outputs for x in sentences(o.prediction)))
+    vectors = read_glove(path, set(content))
+    if 2 * (unknown := sum(word not in vectors for word in content)) > len(content):
+        yield (
+            f"{path.name} lacks {unknown / len(content):.0%} of the predictions' words, which"
+            " coherence and relevance cannot read."
+        )
+
+
+def _content_words(text: str) -> list[str]:
+    from spacy.lang.en.stop_words import STOP_WORDS  # Here, as importing spaCy takes seconds.
+
+    return [
+        word
+        for word in text.split()
+        if any(map(str.isalnum, word))
+        and not MASK.fullmatch(word.upper())
+        and word not in STOP_WORDS
+    ]
 
 
 def relatedness(outputs: Sequence[Output], embed: Embed) -> dict[str, list[list[float]]]:

@@ -17,7 +17,7 @@ import numpy as np
 
 from common.errors import UserError, require
 from common.scoring.output import Output
-from common.scoring.score import Scored
+from common.scoring.scored import Scored
 from common.stored import require_format
 from common.text import limits
 from common.text.files import lines_of, name_of, read_lines, read_text

@@ -65,8 +65,8 @@ def sentence_bert_config(checkpoint: Checkpoint) -> SentenceBertConfig:
     return SentenceBertConfig(checkpoint.json()["vocab_size"], stack, pooling, normalize)
 
 
-def sentence_bert_params(checkpoint: Checkpoint) -> Params:
-    model = SentenceBert(sentence_bert_config(checkpoint))
+def sentence_bert_params(checkpoint: Checkpoint, config: SentenceBertConfig) -> Params:
+    model = SentenceBert(config)
     if checkpoint.is_random:
         return initialise(model, seed=0)
     tensors = _tensors(checkpoint)

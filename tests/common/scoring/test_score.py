@@ -3,6 +3,8 @@ import math
 import random
 import subprocess
 import sys
+import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +15,11 @@ from common.bundled import resolve
 from common.errors import UserError
 from common.inference.assessment import Assessment
 from common.scoring.adherence import carried_out
-from common.scoring.output import Output
+from common.scoring.output import Output, sentences
 from common.scoring.published import etrica_perplexity
+from common.scoring.repetition import repetition
 from common.scoring.score_files import read_outputs, read_scores
+from common.scoring.tallies import by_place
 from etrica_jax import evaluate
 
 
@@ -60,7 +64,9 @@ def test_plain_scores_ignore_case_and_attached_punctuation():
         given = text, text.partition(";")[0], text[:-1], ("said", "paid", "left")
         scores = score(given, glove="@tiny-vectors.txt")
         return {
-            k: v for k, v in scores.items() if not k.endswith(("published", "256", "intervals"))
+            k: v
+            for k, v in scores.items()
+            if not k.endswith(("published", "256", "intervals", "warnings"))
         }
 
     assert plain(apart) == plain(attached)
@@ -142,10 +148,36 @@ def test_the_signature_tells_references_and_papers_apart():
     assert score(("a", "A."), paper="etrica")["signature"] != signatures[0]
 
 
-def test_mixed_forms_give_a_warning(caplog):
-    score(("Tom didn't go.", "[MALE] did n't go ."))
-    assert "only the references have name masks" in caplog.text
-    assert "only the references have split clitics" in caplog.text
+def test_etricas_rouge_is_of_decoded_text():
+    scores = score(("he did n't go .", "he could n't go ."), paper="etrica")
+    # "he did n t go" and "he could n t go", or "he didn t go" and "he couldn t go".
+    assert [scores[f"rouge{n}"] for n in "12L"] == pytest.approx([80, 50, 80])
+    assert [scores[f"rouge{n}_published"] for n in "12L"] == pytest.approx([75, 100 / 3, 75])
+
+
+def test_etricas_repetition_has_full_stops_attached():
+    def repeated(story):
+        scores = score((story, story, "we were at home ."), paper="etrica")
+        return scores["repetition_published_by_sentence"]
+
+    assert repeated("i ran home . you sat home .") == [0, 0]
+    # One of two bigrams, "ran home.", is in one of two earlier sentences.
+    assert repeated("i ran home . you ran home .") == [0, 1 / 4]
+
+
+@pytest.mark.parametrize("paper", ["etrica", "shgn"])
+@pytest.mark.parametrize("decomposed", range(4))
+def test_decomposed_accents_score_as_composed_ones(paper, decomposed, write):
+    texts = ["zoë ate a crêpe . zoë ate a crêpe .", "zoë ate a crêpe .", "zoë ate .", "ate crêpe"]
+
+    def scores():
+        glove = write("glove.txt", "zoë 1 0\ncrêpe 1 1\nate 0 1")
+        found = score((*texts[:3], (texts[3],)), paper=paper, glove=glove)
+        return found | {"predictions_sha256": None}
+
+    composed = scores()
+    texts[decomposed] = unicodedata.normalize("NFD", texts[decomposed])
+    assert scores() == composed and composed["event_adherence"] == 1
 
 
 @pytest.mark.parametrize("short", range(4))
@@ -209,6 +241,7 @@ def test_the_published_endings_score_as_other_tools_found(real_data):
     assert rounded(*(f"bleu{n}_published" for n in "1234")) == [25.62, 9.40, 4.69, 2.66]
     assert rounded("rouge1", "rouge2", "rougeL") == [20.02, 3.82, 18.22]
     assert scores["rougeL_published"] == pytest.approx(23.46, abs=0.3)
+    assert scores["warnings"] == []
 
 
 @pytest.mark.slow
@@ -222,6 +255,18 @@ def test_the_references_score_the_papers_golden_row(real_data):
         0.255,
         0.826,
     ]
-    # The values that the authors' code lists for these references, in percent.
-    expected = pytest.approx([0.0128, 0.0172, 0.0203, 0.0218], abs=1e-4)
-    assert scores["repetition_published_by_sentence"] == expected
+    # The authors' code lists these for the references, which it does not decode.
+    stories = [
+        (sentences(o.context), sentences(o.reference)) for o in read_outputs(file, file, contexts)
+    ]
+    found = by_place([repetition(*story, 2) for story in stories])
+    assert found == pytest.approx([0.0128, 0.0172, 0.0203, 0.0218], abs=1e-4)
+
+
+@pytest.mark.slow
+def test_our_stories_score_as_with_the_authors_code(real_data):
+    files = (real_data / f"roc-masked/test.{x}" for x in ("target", "source"))
+    ours = Path(__file__).parents[3] / "results/etrica.txt"
+    scores, _ = Assessment("etrica").record(read_outputs(ours, *files))
+    assert [round(scores[f"rouge{n}_published"], 2) for n in "12L"] == [49.14, 22.33, 41.00]
+    assert round(scores["repetition_published"], 4) == 0.0153 and scores["warnings"] == []
