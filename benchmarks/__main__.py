@@ -22,9 +22,9 @@ from typing import Any
 from benchmarks.suite import ALONE, ON_DATA, RATIOS, cores, default_rows, measure
 from benchmarks.turns import in_fresh_process
 from benchmarks.work import Work
-from common import cli
-from common.errors import require
-from common.outputs import claimed, require_unclaimed, write_lines
+from common.base import cli
+from common.base.errors import require
+from common.base.outputs import claimed, require_unclaimed, write_lines
 
 _LIBRARIES = "jax", "flax", "torch", "torch-geometric", "transformers", "ctranslate2"
 

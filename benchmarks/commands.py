@@ -17,9 +17,9 @@ from etils import epath
 from benchmarks.tasks import default_config, make_task, read_params
 from benchmarks.turns import seconds
 from benchmarks.work import Work
+from common.base.sharding import Placement
 from common.bundled import resolve
 from common.nn.decoding import Decoding
-from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.turns import in_fresh_process, peak_gib, seconds
-from common import cli
+from common.base import cli
 from shgn_jax.knowledge import write_index
 from shgn_jax.triples import read_edges
 

@@ -15,8 +15,8 @@ import numpy as np
 import scipy
 from jaxtyping import Float
 
-from common import cli
-from common.errors import require
+from common.base import cli
+from common.base.errors import require
 from common.inference.scorers import ScorerOptions
 from common.scoring.optional import METRICS
 from common.scoring.output import Output

@@ -10,9 +10,9 @@ import jax
 
 from benchmarks.tasks import default_config, make_task
 from benchmarks.work import Work
+from common.base.sharding import Placement
 from common.data.loader import prefetch
 from common.data.prepared import Prepared, write_examples
-from common.sharding import Placement
 from common.training.loop import training_batches
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep

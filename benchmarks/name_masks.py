@@ -15,8 +15,8 @@ from pathlib import Path
 
 from spacy.lang.en.stop_words import STOP_WORDS
 
-from common import cli
-from common.errors import require
+from common.base import cli
+from common.base.errors import require
 from common.text.names import MASK, mask_names
 from common.text.splits import read_splits
 from common.text.story import Story

@@ -20,6 +20,8 @@ from benchmarks.work import (
     shortened,
     typical,
 )
+from common.base.runtime import compute_dtype
+from common.base.sharding import Placement
 from common.data.batches import Batch, Batches, batches_of
 from common.data.examples import Split
 from common.data.packing import Grid
@@ -27,8 +29,6 @@ from common.data.rows import Rows
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
-from common.runtime import compute_dtype
-from common.sharding import Placement
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from common.training.validation import validate

@@ -10,11 +10,11 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
-from common import cli
-from common.config import load_config
+from common.base import cli
+from common.base.config import load_config
+from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.order import ShuffledBatches
-from common.sharding import Placement
 from common.training.run import Assemble
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep

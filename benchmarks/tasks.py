@@ -8,10 +8,10 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from ml_collections import ConfigDict
 
 from benchmarks.work import END, GRAPH_HEADS, PAD, SENTENCES, SEPARATOR, START, Work
-from common.config import load_config
+from common.base.config import load_config
+from common.base.runtime import compute_dtype
 from common.nn.decoding import SpecialTokens
 from common.nn.params import Params, parameter_shapes
-from common.runtime import compute_dtype
 from common.weights.bart import bart_config
 from common.weights.bert import bert_stack
 from common.weights.checkpoint import Checkpoint

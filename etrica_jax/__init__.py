@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from common.config import load_config
+from common.base.config import load_config
 
 if TYPE_CHECKING:
     from etrica_jax.writer import StoryWriter

@@ -6,10 +6,10 @@ from dataclasses import replace
 from etils import epath
 from ml_collections import ConfigDict
 
-from common.errors import require, require_choice
+from common.base.errors import require, require_choice
+from common.base.runtime import compute_dtype
 from common.nn.decoding import Decoding
 from common.nn.params import Params, initialise
-from common.runtime import compute_dtype
 from common.text.forms import TextForm
 from common.training.run import Assembly
 from common.training.task import Stage

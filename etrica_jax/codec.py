@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from common.base.errors import require
 from common.data.examples import Example, token_ids
-from common.errors import require
 from common.nn.decoding import SpecialTokens
 from common.text.forms import TextForm
 from common.text.names import MASK, MASKS

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from common import cli
+from common.base import cli
+from common.base.errors import require_choice, require_seed
+from common.base.run_settings import training_facts
+from common.commands.evaluate import evaluate_parser, run_evaluation
 from common.data.corpus import Corpus
-from common.errors import require_choice, require_seed
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.assessment import Assessment
-from common.inference.evaluation import evaluate_parser, run_evaluation
 from common.inference.scorers import BART
-from common.run_settings import training_facts
 from common.scoring.output import Output
 from common.scoring.published import etrica_perplexity
 from etrica_jax import load
@@ -50,9 +50,9 @@ def evaluate(
     The options are the command's other flags, such as `precision`, `output` and `top_p`.
     """
     # Here, so that scoring a file needs no JAX.
-    from common.hosts import is_first_host
+    from common.base.hosts import is_first_host
+    from common.base.runtime import computed_with
     from common.inference.likelihood import story_losses
-    from common.runtime import computed_with
     from etrica_jax import probes
 
     require_choice("--events, with --model,", events, _EVENTS)

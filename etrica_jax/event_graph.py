@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from common.base.workers import in_workers
 from common.text.forms import TextForm
 from common.text.stems import stem
-from common.workers import in_workers
 
 EVENT_GRAPH = "event_graph.json"
 

@@ -5,14 +5,15 @@ python -m etrica_jax.events --input stories.csv
 
 import json
 
-from common import cli
+from common.base import cli
+from common.commands.reading import add_input_flags
 from common.text.splits import read_input
 from etrica_jax.extraction import extract_events
 
 
 def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
-    cli.add_input_flags(parser)
+    add_input_flags(parser)
     args = parser.parse_args(argv)
     stories = read_input(args.input, args.split)
     extracted = extract_events([story.sentences for story in stories])

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from common.inference.flags import add_decoding_flags, decoding_options
+from common.commands.flags import add_decoding_flags, decoding_options
 
 
 def add_writing_flags(parser: argparse.ArgumentParser) -> None:

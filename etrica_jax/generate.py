@@ -5,10 +5,10 @@ python -m etrica_jax.generate --model runs/roc \\
     --context "Tom lost his dog." --events "missed dog | heard bark | opened door | was happy"
 """
 
-from common import cli
-from common.errors import require
-from common.inference.flags import generate_parser
-from common.outputs import claimed
+from common.base import cli
+from common.base.errors import require
+from common.base.outputs import claimed
+from common.commands.flags import generate_parser
 from common.text.splits import read_input
 from etrica_jax import load
 from etrica_jax.extraction import plans_of
@@ -28,7 +28,7 @@ def main(argv: cli.Arguments = None) -> None:
     add_writing_flags(parser)
     args = parser.parse_args(argv)
     require(args.input or not args.split, "--split goes with --input")
-    from common.hosts import join_hosts, write_results  # Here, so that --help is quick.
+    from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
 
     join_hosts(args)
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from common.errors import require, require_choice
+from common.base.errors import require, require_choice
 from common.nn.attention import Attention
 from common.nn.bart import BartConfig
 from common.nn.seq2seq import Seq2Seq

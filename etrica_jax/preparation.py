@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
+from common.base.errors import require, require_choice
+from common.base.runtime import use_compilation_cache
 from common.data.corpus import Corpus
 from common.data.examples import Example
 from common.data.prepared import Prepared
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import require, require_choice
-from common.runtime import use_compilation_cache
 from common.text.forms import TextForm, join_tokens
 from common.text.story import Story
 from common.weights.bart import bart_config

@@ -5,7 +5,7 @@ python -m etrica_jax.prepare --config configs/roc.py --config.data.path=stories.
 
 from ml_collections import ConfigDict
 
-from common import cli
+from common.base import cli
 
 __all__ = ["prepare"]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from etils import epath
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
+from common.base.runtime import inference_dtype, use_compilation_cache
+from common.base.sharding import Placement
 from common.nn.decoding import Decoding
 from common.nn.params import parameter_shapes
-from common.runtime import inference_dtype, use_compilation_cache
-from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, convert_stacks

@@ -9,8 +9,8 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from common import cli
-from common.training.flags import parse_training_flags
+from common.base import cli
+from common.commands.train_flags import parse_training_flags
 
 __all__ = ["train"]
 
@@ -34,7 +34,7 @@ def train(
 
 def main(argv: cli.Arguments = None) -> None:
     args, config = parse_training_flags(__doc__, argv, "configs/roc.py")
-    from common.train_command import train_command
+    from common.commands.train import train_command
     from etrica_jax.assembly import assemble
 
     train_command(args, config, assemble)

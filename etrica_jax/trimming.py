@@ -6,8 +6,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from common.base.errors import require
 from common.data.corpus import require_two_sentences
-from common.errors import require
 from common.text.layouts.cells import report_skipped
 from common.text.story import Story
 from etrica_jax.codec import Codec

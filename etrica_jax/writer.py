@@ -11,15 +11,15 @@ import numpy as np
 from etils import epath
 from tqdm.auto import tqdm
 
-from common.errors import UserError, require, require_seed
+from common.base.errors import UserError, require, require_seed
+from common.base.outputs import require_unclaimed
+from common.base.runtime import inference_dtype, use_compilation_cache
+from common.base.sharding import Placement
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.outputs import require_unclaimed
-from common.runtime import inference_dtype, use_compilation_cache
-from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
 from common.text.story import Story

@@ -48,7 +48,7 @@ package_of() { [ "$1" = shgn_roc ] && echo shgn_jax || echo etrica_jax; }
 
 # Two lines: the config's variants, and the flags that its train and evaluate take.
 describe() {
-  "$bin/python" -c 'import sys; from common.config import flatten, load_config, variants_of
+  "$bin/python" -c 'import sys; from common.base.config import flatten, load_config, variants_of
 print("full", *(x for x in variants_of(sys.argv[1]) if x not in ("cpu", "demo", "tiny")))
 print(*(f"--config.{key}" for key in flatten(load_config(sys.argv[1]).to_dict())), end=" ")' \
     "configs/$1.py"

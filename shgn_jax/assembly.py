@@ -7,10 +7,10 @@ import numpy as np
 from etils import epath
 from ml_collections import ConfigDict
 
+from common.base.runtime import compute_dtype
 from common.data.prepared import Prepared
 from common.nn.decoding import Decoding
 from common.nn.params import Params, initialise, parameter_shapes
-from common.runtime import compute_dtype
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
 from common.training.run import Assembly

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from common.base.workers import in_workers
 from common.data.examples import Example, token_ids
 from common.nn.decoding import SpecialTokens
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
-from common.workers import in_workers
 from shgn_jax.labels import sentiment
 from shgn_jax.schema import SENTIMENTS
 from shgn_jax.story_graph import StoryGraph

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from spacy.lang.en.stop_words import STOP_WORDS
 
-from common.cache import fingerprint
+from common.base.cache import fingerprint
 from common.text.parser import Parse
 from shgn_jax.knowledge import Knowledge
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from common.errors import require
+from common.base.errors import require
 from common.text.sentences import split_sentences
 from common.text.story import Story
 

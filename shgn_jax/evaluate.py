@@ -10,19 +10,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from common import cli
+from common.base import cli
+from common.base.errors import require
+from common.base.outputs import claimed, write_files
+from common.base.run_settings import training_facts
+from common.base.stored import stamp
+from common.commands.evaluate import evaluate_parser, refuse_all_but, run_evaluation
+from common.commands.flags import add_decoding_flags, decoding_options
 from common.data.corpus import Corpus, require_two_sentences
 from common.data.roc import shgn_split
-from common.errors import require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.assessment import Assessment
-from common.inference.evaluation import evaluate_parser, refuse_all_but, run_evaluation
-from common.inference.flags import add_decoding_flags, decoding_options
-from common.outputs import claimed, write_files
-from common.run_settings import training_facts
 from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, score_files
-from common.stored import stamp
 from common.text.readers import read_stories
 from shgn_jax import load
 
@@ -48,8 +48,8 @@ def evaluate(
     The options are the command's other flags, such as `precision`, `output` and `num_beams`.
     """
     # Here, so that scoring a file needs no JAX.
-    from common.hosts import is_first_host
-    from common.runtime import computed_with
+    from common.base.hosts import is_first_host
+    from common.base.runtime import computed_with
     from shgn_jax import probes
 
     precision, assessment = options.pop("precision", "auto"), Assessment.taken_from("shgn", options)
@@ -91,8 +91,8 @@ def cloze(
     precision: str = "auto",
 ) -> dict[str, Any]:
     """How often the right ending has the higher likelihood per token. A tie counts as half."""
-    from common.hosts import is_first_host
-    from common.runtime import computed_with
+    from common.base.hosts import is_first_host
+    from common.base.runtime import computed_with
     from shgn_jax import probes
 
     require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")

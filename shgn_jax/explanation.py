@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from common.base.sharding import Placement, gather
 from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.nn.params import Params
 from common.nn.products import true_float32
-from common.sharding import Placement, gather
 from shgn_jax.model import Shgn
 from shgn_jax.schema import SENTIMENTS
 from shgn_jax.story_graph import StoryGraph

@@ -5,9 +5,9 @@ python -m shgn_jax.export --model runs/shgn_roc-bart --output for-transformers
 
 import os
 
-from common import cli
-from common.errors import UserError
-from common.inference.flags import export_parser
+from common.base import cli
+from common.base.errors import UserError
+from common.commands.flags import export_parser
 
 __all__ = ["export"]
 

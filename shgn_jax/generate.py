@@ -6,10 +6,10 @@ python -m shgn_jax.generate --model runs/shgn_roc --explain \\
 
 import json
 
-from common import cli
-from common.errors import require
-from common.inference.flags import add_decoding_flags, decoding_options, generate_parser
-from common.outputs import claimed
+from common.base import cli
+from common.base.errors import require
+from common.base.outputs import claimed
+from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
 from common.text.splits import read_input
 from shgn_jax import load
 from shgn_jax.contexts import context_of, unfinished
@@ -28,7 +28,7 @@ def main(argv: cli.Arguments = None) -> None:
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
     require(args.input or not args.split, "--split goes with --input")
-    from common.hosts import join_hosts, write_results  # Here, so that --help is quick.
+    from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
 
     join_hosts(args)
 

@@ -9,8 +9,9 @@ import json
 import logging
 from pathlib import Path
 
-from common import cli
-from common.outputs import claimed, write_lines
+from common.base import cli
+from common.base.outputs import claimed, write_lines
+from common.commands.reading import add_input_flags
 from common.text.splits import read_input
 from shgn_jax.contexts import context_of
 from shgn_jax.schema import GraphSettings, edge_name
@@ -21,7 +22,7 @@ log = logging.getLogger("storygen")
 def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
     add = parser.add_argument
-    cli.add_input_flags(parser)
+    add_input_flags(parser)
     add("--drop-ending", action="store_true", help="leave each story's last sentence out")
     add(
         "--conceptnet",

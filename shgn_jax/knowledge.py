@@ -13,11 +13,11 @@ from etils import epath
 from jaxtyping import Int
 
 from common import bundled
-from common.cache import cached_folder, fingerprint, fingerprint_files
+from common.base.cache import cached_folder, fingerprint, fingerprint_files
+from common.base.errors import UserError, require
+from common.base.outputs import require_unclaimed
+from common.base.paths import is_remote
 from common.data.download import download, is_whole_gzip
-from common.errors import UserError, require
-from common.outputs import require_unclaimed
-from common.paths import is_remote
 from shgn_jax.triples import Edge, read_edges
 
 URL = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"

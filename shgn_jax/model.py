@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from common.errors import require, require_choice, require_positive
+from common.base.errors import require, require_choice, require_positive
 from common.nn.bert import WordHead
 from common.nn.seq2seq import Seq2Seq
 from common.nn.sequences import Encoded, Tokens, concatenate

@@ -9,14 +9,14 @@ from etils import epath
 from ml_collections import ConfigDict
 
 from common import bundled
-from common.cache import fingerprint_files
+from common.base.cache import fingerprint_files
+from common.base.errors import require, require_choice
+from common.base.runtime import use_compilation_cache
 from common.data.corpus import Corpus, Splits, require_two_sentences
 from common.data.examples import Example
 from common.data.prepared import Prepared
 from common.data.roc import shgn_split
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import require, require_choice
-from common.runtime import use_compilation_cache
 from common.text.forms import TextForm
 from common.text.glove import read_glove
 from common.weights.bart import bart_config

@@ -6,7 +6,7 @@ python -m shgn_jax.prepare --config configs/shgn_roc.py \\
 
 from ml_collections import ConfigDict
 
-from common import cli
+from common.base import cli
 
 __all__ = ["prepare"]
 

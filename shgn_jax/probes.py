@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from common.cache import fingerprint
-from common.errors import UserError
+from common.base.cache import fingerprint
+from common.base.errors import UserError
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.tallies import Tallies, averaged, intervals
 from common.text.story import Story

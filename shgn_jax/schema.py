@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from common.errors import require_positive
+from common.base.errors import require_positive
 
 NODE_TYPES = ("global", "sentence", "word", "knowledge")
 """A graph's nodes are numbered type by type, in this order."""

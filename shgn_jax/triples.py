@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 
 log = logging.getLogger("storygen")
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from etils import epath
 
+from common.base.errors import UserError, require
+from common.base.runtime import inference_dtype, use_compilation_cache
+from common.base.sharding import Placement
 from common.data.examples import Example
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import UserError, require
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import FEW_STORIES, generate_tokens
 from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.runtime import inference_dtype, use_compilation_cache
-from common.sharding import Placement
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.weights.export import Export, write_export

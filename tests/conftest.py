@@ -11,8 +11,8 @@ import pytest
 
 import etrica_jax.train
 import shgn_jax.train
-from common.cache import cached_folder
-from common.config import load_config
+from common.base.cache import cached_folder
+from common.base.config import load_config
 
 # The tests are mostly compilation of tiny programs, which this makes much shorter.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")

@@ -12,8 +12,8 @@ import pytest
 import etrica_jax.preparation
 import shgn_jax.evaluate
 import shgn_jax.preparation
+from common.base.config import load_config
 from common.bundled import resolve
-from common.config import load_config
 from common.data import sentence_encoder
 from common.data.sentence_encoder import SentenceEncoder
 from common.text import parser
@@ -103,8 +103,8 @@ def test_workers_give_what_one_process_gives_without_jax(name, tmp_path, monkeyp
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "one"))
     expected = contents(prepare(name))
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "several"))
-    monkeypatch.setattr("common.workers._START_SECONDS", 0)
-    monkeypatch.setattr("common.workers._TASK_SECONDS", 0.005)
+    monkeypatch.setattr("common.base.workers._START_SECONDS", 0)
+    monkeypatch.setattr("common.base.workers._TASK_SECONDS", 0.005)
     monkeypatch.setattr(parser, "_SHARD", 37)
     assert contents(prepare(name)) == expected
     imported = parser.in_workers(lambda _: set(sys.modules) & {"spacy", "jax"}, range(8), 1)
@@ -115,7 +115,7 @@ def test_workers_give_what_one_process_gives_without_jax(name, tmp_path, monkeyp
 HOST = """
 import os, sys, time
 from pathlib import Path
-from common.config import load_config
+from common.base.config import load_config
 from common.text import parser
 from etrica_jax.preparation import prepare
 

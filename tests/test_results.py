@@ -7,7 +7,7 @@ import pytest
 
 import etrica_jax.evaluate
 import shgn_jax.evaluate
-from common.cache import fingerprint
+from common.base.cache import fingerprint
 from common.text.sentences import split_sentences
 
 ROOT = Path(__file__).parents[1]

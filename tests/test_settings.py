@@ -11,8 +11,8 @@ import etrica_jax.generate
 import etrica_jax.train
 import shgn_jax.generate
 import shgn_jax.train
-from common.config import flatten, load_config
-from common.errors import UserError
+from common.base.config import flatten, load_config
+from common.base.errors import UserError
 from common.nn.decoding import Decoding
 
 PACKAGES = {"roc": etrica_jax, "shgn_roc": shgn_jax}

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from ml_collections import ConfigDict
 
+from common.base.sharding import Placement, abstract
 from common.data.examples import Split
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generation_batches, generation_step
 from common.nn.decoding import Decoding, Search
 from common.nn.params import parameter_shapes
-from common.sharding import Placement, abstract
 from common.training.loop import training_batches
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep

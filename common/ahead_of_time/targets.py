@@ -8,8 +8,8 @@ import jax
 from jax.experimental import topologies
 
 from common.ahead_of_time.cards import CARDS, Card
-from common.errors import UserError, require
-from common.sharding import Placement
+from common.base.errors import UserError, require
+from common.base.sharding import Placement
 
 
 class Target(NamedTuple):

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from common import bundled
-from common.cache import fingerprint
-from common.errors import require
+from common.base.cache import fingerprint
+from common.base.errors import require
 from common.text.files import STANDARD_INPUT
 from common.text.readers import read_stories
 from common.text.splits import read_splits, warn_of_shared_stories

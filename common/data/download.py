@@ -14,9 +14,9 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from common.cache import cache_root, fingerprint
-from common.errors import UserError
-from common.locks import locked
+from common.base.cache import cache_root, fingerprint
+from common.base.errors import UserError
+from common.base.locks import locked
 
 log = logging.getLogger("storygen")
 

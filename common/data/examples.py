@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int, Shaped
 
-from common.errors import require
+from common.base.errors import require
 
 Example = dict[str, np.ndarray]
 """One story's features, each a vector."""

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from common.cache import cached_folder
+from common.base.cache import cached_folder
+from common.base.paths import plain_path
 from common.data.corpus import Splits
 from common.data.examples import Example, Ragged, Split
-from common.paths import plain_path
 from common.text.forms import learn_casing
 from common.text.parser import parser_version
 

@@ -4,7 +4,7 @@ import functools
 import hashlib
 from pathlib import Path
 
-from common.cache import cached_folder
+from common.base.cache import cached_folder
 from common.data.corpus import OWN_STORIES_ADVICE
 from common.data.download import download
 from common.text.readers import read_stories

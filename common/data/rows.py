@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Int, Shaped
 
+from common.base.errors import require
 from common.data.examples import Ragged, Split, ranges
-from common.errors import require
 from common.nn.sequences import Tokens
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from etils import epath
 from jaxtyping import Array, Float, Int
 
-from common.errors import require
+from common.base.errors import require
+from common.base.text_cache import cached_by_text
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
 from common.nn.products import true_float32
 from common.nn.sequences import Tokens
 from common.text.tokenizer import Tokenizer
-from common.text_cache import cached_by_text
 from common.weights.bert import bert_stack, sentence_bert_config, sentence_bert_params
 from common.weights.checkpoint import Checkpoint
 from common.weights.export import Export, write_export

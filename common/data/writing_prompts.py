@@ -6,10 +6,10 @@ import shutil
 import tarfile
 from pathlib import Path
 
-from common.cache import cached_folder, fingerprint_files
+from common.base.cache import cached_folder, fingerprint_files
+from common.base.errors import require
 from common.data.corpus import OWN_STORIES_ADVICE
 from common.data.download import download, is_whole_gzip
-from common.errors import require
 from common.text.files import read_lines
 
 log = logging.getLogger("storygen")

@@ -9,17 +9,17 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from common.cache import fingerprint
+from common.base.cache import fingerprint
+from common.base.outputs import File, claimed, write_files
+from common.base.stored import stamp
 from common.inference.kept_scores import keep_in_run
 from common.inference.scorers import ScorerOptions
-from common.outputs import File, claimed, write_files
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.score import Scorer
 from common.scoring.score_files import FORMAT_VERSION, aligned_texts, score_files, stories_file
 from common.scoring.scored import Scored
 from common.scoring.tallies import Tallies, intervals, p_values
-from common.stored import stamp
 
 log = logging.getLogger("storygen")
 

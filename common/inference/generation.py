@@ -13,16 +13,16 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Int
 from tqdm.auto import tqdm
 
+from common.base.errors import require, require_finite, require_seed
+from common.base.runtime import memory_advice
+from common.base.sharding import AXIS, Placement, gather
 from common.data.batches import Batches, batches_of, own_rows
 from common.data.examples import Example, Split
 from common.data.packing import Grid
-from common.errors import require, require_finite, require_seed
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
 from common.nn.params import Params, replaced, rounded
 from common.nn.products import true_float32
 from common.nn.seq2seq import Seq2Seq
-from common.runtime import memory_advice
-from common.sharding import AXIS, Placement, gather
 from common.training.task import Task
 
 log = logging.getLogger("storygen")

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from common.cache import fingerprint
+from common.base.cache import fingerprint
+from common.base.stored import JOURNAL, MODEL, SCORES, write_whole
 from common.scoring.score_files import parse_json, score_files
 from common.scoring.scored import Scored
-from common.stored import JOURNAL, MODEL, SCORES, write_whole
 from common.text.files import read_text
 from common.weights.card import CARD, with_scores
 
@@ -17,7 +17,7 @@ log = logging.getLogger("storygen")
 
 def keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: Scored) -> None:
     """`model` is a run folder, or the model in one. Any other is left alone."""
-    from common.paths import is_remote  # Here, so that --help does not wait for fsspec.
+    from common.base.paths import is_remote  # Here, so that --help does not wait for fsspec.
 
     if is_remote(model):
         log.warning("Scores are not kept in a bucket's run folder; --output keeps them")

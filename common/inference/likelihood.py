@@ -11,6 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
+from common.base.runtime import memory_advice
+from common.base.sharding import Placement, gather
 from common.data.batches import Batch, Batches
 from common.data.examples import Example, Split
 from common.data.packing import Grid
@@ -18,8 +20,6 @@ from common.nn.decoding import SpecialTokens
 from common.nn.params import Params
 from common.nn.products import true_float32
 from common.nn.seq2seq import Seq2Seq
-from common.runtime import memory_advice
-from common.sharding import Placement, gather
 from common.training.task import Task
 
 _STORIES_PER_ROW = 4

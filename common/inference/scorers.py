@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common import bundled
-from common.cache import fingerprint_files
-from common.errors import UserError, require, require_choice
-from common.outputs import File
+from common.base.cache import fingerprint_files
+from common.base.errors import UserError, require, require_choice
+from common.base.outputs import File
 from common.scoring import optional
 from common.scoring.output import Output
 from common.scoring.relatedness import Embed, summed_glove, unknown_words

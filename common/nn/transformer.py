@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from common.errors import require
+from common.base.errors import require
 from common.nn.attention import Attention, KeyValues
 from common.nn.dense import NORMAL, Dense
 from common.nn.dropout import Dropout

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.scoring.output import Output, ngrams, words
 from common.scoring.tallies import Tally, averaged
 from common.text.stems import stem

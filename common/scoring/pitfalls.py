@@ -31,7 +31,11 @@ def pitfalls(outputs: Sequence[Output]) -> Iterator[str]:
     if empty := sum(not text.strip() for text in sides["predictions"]):
         yield f"{empty:,} of {len(outputs):,} predictions are empty, and score zero."
     for mark, pattern in _MARKS_OF_FORM.items():
-        having = [side for side, texts in sides.items() if any(map(pattern.search, texts))]
+        having = [
+            side
+            for side, texts in sides.items()
+            if any(pattern.search(_SPECIAL_TOKEN.sub("", text)) for text in texts)
+        ]
         if len(having) == 1:
             yield f"Words fail to match, as only the {having[0]} have {mark}; use one form of text."
     for side, texts in sides.items():

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from common.cache import fingerprint
-from common.errors import require
+from common.base.cache import fingerprint
+from common.base.errors import require
 from common.scoring.adherence import adherence
 from common.scoring.output import Output, sentences, words
 from common.scoring.overlap import rouge

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
+from common.base.stored import require_format
 from common.scoring.output import Output
 from common.scoring.scored import Scored
-from common.stored import require_format
 from common.text import limits
 from common.text.files import lines_of, name_of, read_lines, read_text
 from common.text.plans import parse_plan

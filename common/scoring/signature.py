@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from common.errors import require
+from common.base.errors import require
 
 # Raise it whenever the same texts would get other scores, and say below which.
 VERSION = 2

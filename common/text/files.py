@@ -12,8 +12,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from common.errors import UserError, require
-from common.outputs import require_unclaimed
+from common.base.errors import UserError, require
+from common.base.outputs import require_unclaimed
 from common.text import limits
 
 log = logging.getLogger("storygen")

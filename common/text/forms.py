@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from common.errors import require_choice
+from common.base.errors import require_choice
+from common.base.workers import in_workers
 from common.text.names import MASK, mask_names, unmask_names
 from common.text.sentences import TITLES, split_sentences
-from common.workers import in_workers
 
 FORMS = ("masked", "lower", "natural")
 

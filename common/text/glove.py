@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from common.errors import UserError, require
-from common.outputs import require_unclaimed
+from common.base.errors import UserError, require
+from common.base.outputs import require_unclaimed
 
 
 def read_glove(path: Path, wanted: Container[str] | None) -> dict[str, Float[np.ndarray, " width"]]:

@@ -9,11 +9,11 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from common.errors import UserError
+from common.base.errors import UserError
+from common.base.text_cache import cached_by_text
+from common.base.workers import in_workers
 from common.text.forms import capitalise, join_tokens
 from common.text.names import FEMALE, MALE, NEUTRAL
-from common.text_cache import cached_by_text
-from common.workers import in_workers
 
 if TYPE_CHECKING:
     from spacy.language import Language

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from common.errors import require
+from common.base.errors import require
 
 PLAN_MARKS = PLAN_START, PLAN_NEXT, PLAN_END = "[EVENT_s]", "[EVENT_sep]", "[EVENT_e]"
 # The authors' extractor takes the brackets off.

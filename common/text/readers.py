@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 from common.text import limits
 from common.text.files import lines_of, name_of, read_text
 from common.text.layouts import pairs, tables

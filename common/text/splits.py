@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from common.errors import require, require_choice
+from common.base.errors import require, require_choice
 from common.text.files import STANDARD_INPUT, name_of
 from common.text.layouts import pairs
 from common.text.names import mask_names

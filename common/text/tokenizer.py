@@ -7,7 +7,7 @@ from pathlib import Path
 import tokenizers
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.text.files import CONTROL
 
 _BATCH = 8192  # Texts. The backend's results take far more memory than their ids.

@@ -17,11 +17,11 @@ from etils import epath
 from jaxtyping import UInt32
 from orbax.checkpoint import v1 as ocp
 
-from common.errors import UserError, require
-from common.hosts import is_first_host, largest_on_any_host, wait_for_hosts
+from common.base.errors import UserError, require
+from common.base.hosts import is_first_host, largest_on_any_host, wait_for_hosts
+from common.base.paths import has_special_characters, is_remote, plain_path
+from common.base.runtime import is_out_of_memory
 from common.nn.params import Params
-from common.paths import has_special_characters, is_remote, plain_path
-from common.runtime import is_out_of_memory
 from common.training.step import NOT_FINITE_ADVICE, State
 
 log = logging.getLogger("storygen")

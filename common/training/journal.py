@@ -12,11 +12,11 @@ from typing import Any, Self
 import jax
 from tqdm.auto import tqdm
 
+from common.base.errors import require
+from common.base.hosts import is_first_host
+from common.base.paths import is_remote
+from common.base.stored import write_whole
 from common.data.batches import Loaded
-from common.errors import require
-from common.hosts import is_first_host
-from common.paths import is_remote
-from common.stored import write_whole
 from common.training.board import Board
 from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics

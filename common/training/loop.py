@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import jax
 
+from common.base.runtime import memory_advice
+from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.examples import Split
 from common.data.loader import prefetch
 from common.data.order import ShuffledBatches
 from common.data.packing import Grid
 from common.nn.params import Params, parameter_shapes
-from common.runtime import memory_advice
-from common.sharding import Placement
 from common.training.checkpoints import Checkpoints
 from common.training.journal import Journal, OnLog
 from common.training.memory import advice_for_state

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from common.sharding import Placement
+from common.base.sharding import Placement
 from common.training.settings import TrainSettings
 
 

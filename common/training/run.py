@@ -8,14 +8,14 @@ from typing import NamedTuple
 from etils import epath
 from ml_collections import ConfigDict
 
-from common.config import flatten
+from common.base.config import flatten
+from common.base.disk import disk_advice, full_disk_cause
+from common.base.errors import require_finite
+from common.base.runtime import find_devices, memory_advice
+from common.base.sharding import Placement
 from common.data.prepared import Prepared
-from common.disk import disk_advice, full_disk_cause
-from common.errors import require_finite
 from common.nn.decoding import Decoding
 from common.nn.params import Params
-from common.runtime import find_devices, memory_advice
-from common.sharding import Placement
 from common.training.journal import OnLog
 from common.training.loop import Trainer
 from common.training.memory import advice_for_step

@@ -12,18 +12,18 @@ from typing import Any
 from etils import epath
 from ml_collections import ConfigDict
 
-from common.config import flatten
-from common.errors import UserError, require
-from common.hosts import (
+from common.base.config import flatten
+from common.base.errors import UserError, require
+from common.base.hosts import (
     is_first_host,
     largest_on_any_host,
     require_same_on_all_hosts,
     wait_for_hosts,
 )
-from common.locks import locked
-from common.paths import is_remote, plain_path
-from common.run_settings import lasting_settings
-from common.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
+from common.base.locks import locked
+from common.base.paths import is_remote, plain_path
+from common.base.run_settings import lasting_settings
+from common.base.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
 from common.weights.card import CARD, with_settings
 from common.weights.export import is_exported, rewrite_setting
 

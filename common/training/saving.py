@@ -9,9 +9,9 @@ from typing import Self
 import jax
 from etils import epath
 
-from common.hosts import largest_on_any_host
+from common.base.hosts import largest_on_any_host
+from common.base.sharding import Placement, abstract, gather
 from common.nn.params import Params
-from common.sharding import Placement, abstract, gather
 from common.training.checkpoints import Checkpoints, Snapshot
 from common.training.step import State
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from common.base.errors import require, require_positive, require_seed
 from common.data.packing import Grid
-from common.errors import require, require_positive, require_seed
 
 # On an accelerator, a further shape saves less than its compiling costs before this many steps.
 _STEPS_PER_SHAPE = 50_000

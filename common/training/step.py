@@ -12,12 +12,12 @@ import optax
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from common.base.sharding import AXIS, Placement, abstract
 from common.data.batches import Batch
 from common.data.rows import look_up
 from common.nn.losses import Term, Terms, combine
 from common.nn.params import Params, parameter_shapes, replaced, rounded
 from common.nn.products import true_float32
-from common.sharding import AXIS, Placement, abstract
 from common.training.settings import TrainSettings
 from common.training.task import Task
 

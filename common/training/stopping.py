@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from common.hosts import largest_on_any_host
+from common.base.hosts import largest_on_any_host
 
 log = logging.getLogger("storygen")
 

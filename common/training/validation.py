@@ -6,12 +6,12 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from common.base.sharding import Placement
 from common.data.batches import Batch, Batches
 from common.data.rows import look_up
 from common.nn.losses import Terms, combine
 from common.nn.params import Params
 from common.nn.products import true_float32
-from common.sharding import Placement
 from common.training.task import Task
 
 Suffixes = str | tuple[str, ...]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from flax.traverse_util import flatten_dict
 
-from common.errors import UserError, require, require_choice
+from common.base.errors import UserError, require, require_choice
 from common.nn.bart import Bart, BartConfig
 from common.nn.params import Params, initialise, parameter_shapes
 from common.nn.transformer import ACTIVATIONS, TransformerConfig

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from common.errors import UserError, require, require_choice
+from common.base.errors import UserError, require, require_choice
 from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params, initialise, parameter_shapes
 from common.nn.transformer import ACTIVATIONS, TransformerConfig

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from common.config import flatten
+from common.base.config import flatten
 from common.scoring.report.formats import markdown_text
 from common.scoring.report.tables import HEADINGS, cell
 

@@ -10,9 +10,9 @@ import numpy as np
 import safetensors.numpy
 
 from common import bundled
-from common.cache import fingerprint_files
-from common.errors import UserError, require
-from common.outputs import require_unclaimed
+from common.base.cache import fingerprint_files
+from common.base.errors import UserError, require
+from common.base.outputs import require_unclaimed
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
 

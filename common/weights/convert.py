@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from common.errors import require
+from common.base.errors import require
 from common.nn.params import Params
 from common.nn.vocabulary import padded_size
 

@@ -13,12 +13,12 @@ import safetensors.numpy
 from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from common.cache import cache_root, fingerprint
-from common.checksums import changed_files, checksums
-from common.errors import UserError, require
+from common.base.cache import cache_root, fingerprint
+from common.base.checksums import changed_files, checksums
+from common.base.errors import UserError, require
+from common.base.outputs import require_unclaimed
+from common.base.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
 from common.nn.params import Params, parameter_shapes
-from common.outputs import require_unclaimed
-from common.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
 from common.weights.card import CARD

@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from common.errors import require
+from common.base.errors import require
 from common.nn.bart import BartConfig
 from common.nn.decoding import Decoding
 from common.nn.params import Params

@@ -10,7 +10,7 @@ from typing import Any
 import huggingface_hub as hub  # Its parts load on first use.
 from tqdm.auto import tqdm
 
-from common.errors import UserError
+from common.base.errors import UserError
 
 _PATIENCE = 3  # Seconds.
 

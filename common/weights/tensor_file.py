@@ -8,7 +8,7 @@ import safetensors.numpy
 from etils import epath
 from jaxtyping import UInt8
 
-from common.paths import is_remote
+from common.base.paths import is_remote
 
 _ALIGNMENT = 64  # XLA copies an array that starts anywhere else.
 _THREADS = 4

@@ -11,7 +11,7 @@ from typing import IO, Any
 import ml_dtypes
 import numpy as np
 
-from common.errors import UserError
+from common.base.errors import UserError
 
 _STORAGE_TYPES = {
     "DoubleStorage": np.float64,

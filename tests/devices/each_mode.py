@@ -10,9 +10,9 @@ import sys
 import jax
 import numpy as np
 
-from common.config import load_config
+from common.base.config import load_config
+from common.base.sharding import Placement
 from common.data.batches import Batches, batches_of
-from common.sharding import Placement
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from tests.support import random_params

@@ -14,10 +14,10 @@ import etrica_jax.assembly
 import shgn_jax.assembly
 from benchmarks.precision import losses_in, training_losses
 from common.ahead_of_time.programs import as_on_accelerator, programs
-from common.config import load_config
+from common.base.config import load_config
+from common.base.sharding import Placement
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
-from common.sharding import Placement
 from tests.support import random_params
 
 ASSEMBLE = {"roc": etrica_jax.assembly.assemble, "shgn_roc": shgn_jax.assembly.assemble}

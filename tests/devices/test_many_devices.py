@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from common.base.config import load_config
 from common.bundled import resolve
-from common.config import load_config
 from tests.support import journal
 
 pytestmark = pytest.mark.slow

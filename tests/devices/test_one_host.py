@@ -7,12 +7,12 @@ from pathlib import Path
 import jax
 import pytest
 
-from common.cli import add_host_flags
-from common.config import load_config
+from common.base.cli import add_host_flags
+from common.base.config import load_config
+from common.base.errors import UserError
+from common.base.hosts import join_hosts
 from common.data.batches import Batches
 from common.data.packing import Grid
-from common.errors import UserError
-from common.hosts import join_hosts
 from etrica_jax import train
 from etrica_jax.assembly import assemble
 from tests.support import assert_trees_close

@@ -12,9 +12,9 @@ import etrica_jax.evaluate
 import shgn_jax.assembly
 import shgn_jax.evaluate
 from common.ahead_of_time.programs import programs
-from common.config import load_config
-from common.errors import UserError
-from common.sharding import Placement
+from common.base.config import load_config
+from common.base.errors import UserError
+from common.base.sharding import Placement
 
 PACKAGES = {"roc": etrica_jax, "shgn_roc": shgn_jax}
 pytestmark = pytest.mark.parametrize("name", PACKAGES)

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 import etrica_jax
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.errors import UserError
 from common.scoring.report import command as report
 from common.scoring.score_files import read_scores
 from common.text.readers import read_stories

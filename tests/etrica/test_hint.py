@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from common.config import load_config
+from common.base.config import load_config
 from common.nn.losses import combine
 from common.text.forms import TextForm
 from common.text.story import Story

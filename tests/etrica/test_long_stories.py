@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from common.config import load_config
+from common.base.config import load_config
 from common.text.forms import TextForm
 from common.text.story import Story
 from etrica_jax import generate

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_softmax, softmax
 
-from common.config import load_config
+from common.base.config import load_config
 from common.nn.losses import combine
 from common.nn.params import parameter_shapes
 from common.nn.sequences import Encoded

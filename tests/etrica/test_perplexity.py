@@ -5,8 +5,8 @@ import torch
 import transformers
 from etils import epath
 
+from common.base.config import load_config
 from common.bundled import resolve
-from common.config import load_config
 from common.nn.decoding import Decoding
 from common.text.forms import TextForm
 from common.text.readers import read_stories

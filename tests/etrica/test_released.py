@@ -13,9 +13,9 @@ import transformers
 from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder
 
 import etrica_jax
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.config import load_config
-from common.errors import UserError
 from common.text.plans import parse_plan
 from common.text.story import Story
 from common.weights.checkpoint import Checkpoint

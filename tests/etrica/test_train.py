@@ -6,10 +6,10 @@ import sys
 import numpy as np
 import pytest
 
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.config import load_config
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import UserError
 from common.text.readers import read_stories
 from common.training.journal import Journal
 from common.weights.checkpoint import Checkpoint

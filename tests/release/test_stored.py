@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from common.config import flatten
+from common.base.config import flatten
 from common.scoring.report import command as report
 from tests.release.outputs import PACKAGES, evaluate, losses, sources, train, written
 

@@ -8,7 +8,7 @@ import pkgutil
 import re
 from pathlib import Path
 
-from common.config import flatten, load_config, variants_of
+from common.base.config import flatten, load_config, variants_of
 from etrica_jax.writer import StoryWriter
 from shgn_jax.writer import EndingWriter
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import shgn_jax
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.config import load_config
-from common.errors import UserError
 from common.inference.likelihood import scoring_batches, story_losses
 from common.text.forms import TextForm
 from common.text.readers import read_stories

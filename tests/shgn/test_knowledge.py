@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from shgn_jax import knowledge
 from shgn_jax.knowledge import Knowledge
 

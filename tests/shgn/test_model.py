@@ -8,7 +8,7 @@ import torch
 import transformers
 from scipy.special import log_softmax
 
-from common.config import load_config
+from common.base.config import load_config
 from common.data.examples import Split
 from common.data.rows import Rows, look_up
 from common.nn.losses import combine

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from common.errors import require, require_finite, require_positive
+from common.base.errors import require, require_finite, require_positive
 
 Scores = Float[Array, "stories beams vocabulary"]
 Rules = Callable[[Scores], Scores]

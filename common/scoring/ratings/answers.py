@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from common.errors import require, require_choice
+from common.base.errors import require, require_choice
+from common.base.stored import require_format
 from common.scoring.ratings.study import FORMAT_VERSION, SCHEMES
 from common.scoring.score_files import parse_json
-from common.stored import require_format
 from common.text.files import read_lines, read_text
 from common.text.layouts.tables import read_rows
 

@@ -9,9 +9,9 @@ import json
 import logging
 from pathlib import Path
 
-from common import cli
-from common.errors import require
-from common.outputs import claimed, write_files, write_lines
+from common.base import cli
+from common.base.errors import require
+from common.base.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.ratings.answers import read_answers, read_key
 from common.scoring.ratings.blinding import giveaways, in_one_form

@@ -4,8 +4,8 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from common.cache import fingerprint
-from common.errors import require
+from common.base.cache import fingerprint
+from common.base.errors import require
 
 FORMAT_VERSION = 1
 

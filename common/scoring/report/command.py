@@ -12,8 +12,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from common import cli
-from common.outputs import claimed, write_files, write_lines
+from common.base import cli
+from common.base.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.report import formats, quoted
 from common.scoring.report.comparability import comparability_warnings

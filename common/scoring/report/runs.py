@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common.cache import fingerprint
-from common.cli import named_paths
-from common.errors import UserError, require
-from common.run_settings import read_training
+from common.base.cache import fingerprint
+from common.base.cli import named_paths
+from common.base.errors import UserError, require
+from common.base.run_settings import read_training
+from common.base.stored import JOURNAL, RUN_SETTINGS, SCORES
 from common.scoring.score_files import parse_json, read_scores
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature
-from common.stored import JOURNAL, RUN_SETTINGS, SCORES
 from common.text.files import read_text
 
 log = logging.getLogger("storygen")

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
-from common.cache import fingerprint
-from common.errors import require
+from common.base.cache import fingerprint
+from common.base.errors import require
 from common.scoring.report.runs import Run, is_number
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 from common.text import limits
 from common.text.forms import STRAIGHT_QUOTES
 from common.text.sentences import split_sentences

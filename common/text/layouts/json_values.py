@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 from common.text import limits
 from common.text.layouts.records import field_name, holds_story, is_read, story_from
 from common.text.story import Story

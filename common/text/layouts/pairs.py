@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from common.errors import require
+from common.base.errors import require
 from common.text.files import read_lines
 from common.text.layouts.cells import (
     as_sentences,

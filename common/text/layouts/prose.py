@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.text.layouts.cells import as_sentences, report_skipped, sentences_in
 from common.text.sentences import ends_sentence, split_sentences
 from common.text.story import Story

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 from common.text.layouts.cells import as_sentences, sentences_in, tidy
 from common.text.plans import parse_plan
 from common.text.story import Story

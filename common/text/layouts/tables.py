@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Sequence
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 from common.text import limits
 from common.text.layouts.cells import as_sentences, report_skipped, sentences_in
 from common.text.layouts.records import field_name, holds_story, is_read, story_from

@@ -5,7 +5,7 @@ import pytest
 from common.ahead_of_time.cards import CARDS
 from common.ahead_of_time.kernels import Hlo, Kernel
 from common.ahead_of_time.targets import Target
-from common.errors import UserError
+from common.base.errors import UserError
 
 TEXT = """HloModule step
 

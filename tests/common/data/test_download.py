@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from common.base.errors import UserError
 from common.data import writing_prompts
 from common.data.corpus import Corpus
 from common.data.download import download, is_whole_gzip
-from common.errors import UserError
 
 BODY = gzip.compress(random.Random(0).randbytes(3000))
 

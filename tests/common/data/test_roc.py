@@ -1,8 +1,8 @@
 import pytest
 
+from common.base.errors import UserError
 from common.data import roc
 from common.data.corpus import Corpus
-from common.errors import UserError
 
 
 @pytest.fixture

@@ -2,15 +2,15 @@ import jax
 import numpy as np
 import pytest
 
-from common.config import load_config
+from common.base.config import load_config
+from common.base.errors import UserError
+from common.base.sharding import Placement
 from common.data.batches import Batches, batches_of
 from common.data.examples import Split
 from common.data.loader import prefetch
 from common.data.packing import Grid
 from common.data.prepared import Prepared, write_examples
 from common.data.rows import Rows, look_up
-from common.errors import UserError
-from common.sharding import Placement
 from shgn_jax.assembly import assemble
 from tests.support import assert_trees_close
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
 from common.nn.decoding.sampling import nucleus
 

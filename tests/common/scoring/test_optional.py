@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.inference.assessment import Assessment
 from common.scoring import optional
 from common.scoring.output import Output

@@ -9,7 +9,7 @@ import pytest
 import scipy.stats
 from statsmodels.stats import descriptivestats, inter_rater
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.scoring.ratings.command import main
 
 AWKWARD = "=1+1 </script><script>alert(1)</script> & 5%"

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.scoring.report.command import main
 from etrica_jax import evaluate
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.scoring.output import Output
 from common.scoring.report.significance import p_value, random_swaps, seed_error
 from common.scoring.score_files import score_files

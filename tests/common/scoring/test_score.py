@@ -11,8 +11,8 @@ import pytest
 from nltk.translate.bleu_score import corpus_bleu
 from rouge_score.rouge_scorer import RougeScorer
 
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.errors import UserError
 from common.inference.assessment import Assessment
 from common.scoring.adherence import carried_out
 from common.scoring.output import Output, sentences

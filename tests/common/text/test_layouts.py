@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.text.readers import read_stories
 
 WORDS = [

@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.text.readers import read_stories
 from common.text.splits import read_input, read_splits, warn_of_shared_stories
 

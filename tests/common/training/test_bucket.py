@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from common.config import load_config
-from common.errors import UserError
+from common.base.config import load_config
+from common.base.errors import UserError
 from etrica_jax import load
 from etrica_jax.train import train
 from tests.fake_bucket import NAME, Bucket
@@ -81,7 +81,7 @@ def test_a_run_that_is_killed_while_saving_ends_as_an_undisturbed_one(bucket, tm
 def test_what_another_host_writes_to_a_bucket_is_seen_at_once(bucket):
     bucket.put("run/first", b"1", {})
     script = f"""
-from common.paths import plain_path
+from common.base.paths import plain_path
 while input():
     print(*sorted(file.name for file in plain_path({WORKDIR!r}).iterdir()), flush=True)
 """

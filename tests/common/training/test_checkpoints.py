@@ -7,7 +7,7 @@ import pytest
 from etils import epath
 from orbax.checkpoint import v1 as ocp
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.training.checkpoints import Checkpoints, Snapshot
 
 

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import pytest
 
 import etrica_jax
-from common.config import load_config
-from common.errors import UserError
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.training.memory import advice_for_step
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import pytest
 from etils import epath
 
-from common.config import load_config
-from common.sharding import Placement
+from common.base.config import load_config
+from common.base.sharding import Placement
 from common.training.checkpoints import Checkpoints
 from common.training.saving import Saver
 from common.training.stopwatch import PARTS, Stopwatch

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from common.config import load_config
-from common.errors import UserError
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.training.settings import TrainSettings
 from common.training.step import learning_rate
 

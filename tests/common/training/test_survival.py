@@ -11,9 +11,9 @@ import time
 import jax.numpy as jnp
 import pytest
 
-from common.cache import cached_folder
-from common.config import load_config
-from common.errors import UserError
+from common.base.cache import cached_folder
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.training.run_folder import RunFolder
 from common.training.step import TrainStep
 from etrica_jax.train import train
@@ -114,7 +114,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_checkpoint(
 
 def test_a_killed_build_leaves_nothing_that_passes_for_finished(tmp_path, monkeypatch):
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
-    script = "import os; from common.cache import cached_folder; "
+    script = "import os; from common.base.cache import cached_folder; "
     script += "cached_folder('x', 1, lambda f: ((f / 'half').touch(), os.kill(os.getpid(), 9)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
     assert list(tmp_path.rglob("half"))

@@ -9,11 +9,11 @@ import safetensors.numpy
 import torch
 import transformers
 
-from common.errors import UserError
+from common.base.errors import UserError
+from common.base.sharding import Placement
 from common.inference.generation import generation_step
 from common.nn.bart import Bart
 from common.nn.decoding import Decoding, Search, SpecialTokens
-from common.sharding import Placement
 from common.weights.bart import bart_config, bart_params, convert_bart, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
 from tests.support import assert_trees_close, for_torch, padded, scramble

@@ -8,9 +8,9 @@ import pytest
 import torch
 import transformers
 
+from common.base.errors import UserError
 from common.bundled import resolve
 from common.data.sentence_encoder import SentenceEncoder
-from common.errors import UserError
 from common.weights.checkpoint import Checkpoint
 from tests.support import for_torch, padded, scramble
 

@@ -9,7 +9,7 @@ import safetensors.numpy
 from etils import epath
 
 import etrica_jax
-from common.errors import UserError
+from common.base.errors import UserError
 from common.weights.tensor_file import read_tensors
 
 MODEL = Path(__file__).parents[2] / "release/v1/etrica-model"

@@ -12,8 +12,8 @@ import etrica_jax.assembly
 import etrica_jax.export
 import shgn_jax.assembly
 import shgn_jax.export
-from common.config import load_config
-from common.errors import UserError
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.nn.decoding import Decoding
 from common.text.story import Story
 from common.weights.card import make_card

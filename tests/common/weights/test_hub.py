@@ -7,7 +7,7 @@ import pytest
 
 import etrica_jax
 import shgn_jax
-from common.errors import UserError
+from common.base.errors import UserError
 from etrica_jax.evaluate import evaluate
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from common.errors import UserError
+from common.base.errors import UserError
 from common.weights.torch_file import read_torch_file
 
 BOTH_LAYOUTS = pytest.mark.parametrize("zipped", [True, False])

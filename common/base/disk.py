@@ -5,7 +5,7 @@ import errno
 import os
 from collections.abc import Iterator
 
-from common.errors import UserError
+from common.base.errors import UserError
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 

@@ -6,14 +6,14 @@ import sys
 import joblib
 import pytest
 
-from common.workers import in_workers
+from common.base.workers import in_workers
 
 needs_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
 
 
 def start(write, script):
     """The script has no `__main__` guard."""
-    file = write("script.py", f"from common.workers import in_workers\n{script}")
+    file = write("script.py", f"from common.base.workers import in_workers\n{script}")
     environment = {**os.environ, "PYTHONPATH": os.getcwd(), "LOKY_MAX_CPU_COUNT": "2"}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(
@@ -45,7 +45,7 @@ assert set(in_workers(look, range(8), 1)) == {(os.getpid(), False, "1")}
     [("require(n != 5, 'five is wrong')", "five is wrong"), ("os._exit(1)", "a worker process")],
 )
 def test_a_failure_is_one_message(write, work, message):
-    script = "import os\nfrom common import cli\nfrom common.errors import require\n"
+    script = "import os\nfrom common.base import cli\nfrom common.base.errors import require\n"
     process = start(
         write, f"{script}cli.run(lambda: list(in_workers(lambda n: {work}, range(8), 1)))"
     )
@@ -59,7 +59,7 @@ def test_a_failure_is_one_message(write, work, message):
 def test_workers_end_with_their_parent(write, how):
     script = """
 import os, time
-from common import cli
+from common.base import cli
 def work(_):
     os.write(1, b"%d\\n" % os.getpid())
     time.sleep(600)

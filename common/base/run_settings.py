@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from common.cache import fingerprint
-from common.config import flatten
-from common.stored import MODEL, RUN_SETTINGS
+from common.base.cache import fingerprint
+from common.base.config import flatten
+from common.base.stored import MODEL, RUN_SETTINGS
 
 if TYPE_CHECKING:
     from etils import epath

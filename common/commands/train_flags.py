@@ -4,9 +4,9 @@ import argparse
 
 from ml_collections import ConfigDict
 
-from common import cli
-from common.config import default_workdir
-from common.errors import require
+from common.base import cli
+from common.base.config import default_workdir
+from common.base.errors import require
 
 
 def parse_training_flags(

@@ -9,7 +9,7 @@ from pathlib import Path
 import fsspec
 from etils import epath
 
-from common.errors import require
+from common.base.errors import require
 
 # Where TensorFlow is installed, as on Colab, epath would import it to reach buckets.
 os.environ.setdefault("EPATH_USE_TF", "0")

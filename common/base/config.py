@@ -10,11 +10,11 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.errors import UserError, require, require_finite
+from common.base.errors import UserError, require, require_finite
 
 PRECISIONS = "auto", "float32", "bfloat16"
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside this package; a checkout has them beside it.
 _SHIPPED = (_PACKAGE, _PACKAGE.parent)
 

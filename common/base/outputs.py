@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 
-from common.errors import UserError, require
+from common.base.errors import UserError, require
 
 File = str | os.PathLike[str]
 

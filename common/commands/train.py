@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.ahead_of_time.report import estimate
 from common.ahead_of_time.targets import Target
-from common.hosts import join_hosts, write_results
-from common.runtime import choose_platform
+from common.base.hosts import join_hosts, write_results
+from common.base.runtime import choose_platform
 from common.training.run import Assemble, train_and_export
 
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from common.cache import cached_folder
-from common.text_cache import FEWEST_TEXTS, cached_by_text
+from common.base.cache import cached_folder
+from common.base.text_cache import FEWEST_TEXTS, cached_by_text
 
 TEXTS = [f"text {number}" for number in range(400)]
 

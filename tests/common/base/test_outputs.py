@@ -12,12 +12,12 @@ import etrica_jax.generate
 import shgn_jax.evaluate
 import shgn_jax.generate
 import shgn_jax.graph
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.errors import UserError
 from common.scoring.ratings import command as ratings
 from common.scoring.report import command as report
 
-STORED = Path(__file__).parents[1] / "release/v1"
+STORED = Path(__file__).parents[2] / "release/v1"
 COMMANDS = {
     "etrica.generate": etrica_jax.generate,
     "etrica.evaluate": etrica_jax.evaluate,

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from common.cache import cache_root, fingerprint
-from common.locks import locked
+from common.base.cache import cache_root, fingerprint
+from common.base.locks import locked
 
 Compute = Callable[[Sequence[str]], list[bytes]]
 """Gives a value for each text. No value may depend on the other texts."""

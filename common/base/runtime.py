@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from common.cache import cache_root
-from common.config import PRECISIONS
-from common.errors import UserError, require, require_choice
+from common.base.cache import cache_root
+from common.base.config import PRECISIONS
+from common.base.errors import UserError, require, require_choice
 
 log = logging.getLogger("storygen")
 

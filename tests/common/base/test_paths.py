@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from common.config import flatten, load_config
-from common.errors import UserError
+from common.base.config import flatten, load_config
+from common.base.errors import UserError
 from etrica_jax.train import train
 from tests.release import outputs
 
-STORED = Path(__file__).parents[1] / "release/v1"
+STORED = Path(__file__).parents[2] / "release/v1"
 WEIGHTS = "model/model.safetensors"
 
 

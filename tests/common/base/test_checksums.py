@@ -11,13 +11,13 @@ import safetensors.numpy
 
 import etrica_jax
 import shgn_jax
+from common.base.config import load_config
+from common.base.errors import UserError
 from common.bundled import resolve
-from common.config import load_config
-from common.errors import UserError
 from shgn_jax.knowledge import Knowledge
 from shgn_jax.preparation import prepare
 
-STORED = Path(__file__).parents[1] / "release/v1"
+STORED = Path(__file__).parents[2] / "release/v1"
 
 
 def flip(file, rng):

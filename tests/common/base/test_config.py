@@ -1,8 +1,8 @@
 import pytest
 
-from common import cli
-from common.config import default_workdir, flatten, load_config
-from common.errors import UserError
+from common.base import cli
+from common.base.config import default_workdir, flatten, load_config
+from common.base.errors import UserError
 
 
 def parse(*argv):

@@ -4,7 +4,7 @@ import importlib.metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from common.errors import require
+from common.base.errors import require
 
 if TYPE_CHECKING:
     from etils import epath

@@ -11,9 +11,9 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from common.cache import fingerprint
-from common.errors import UserError, require
-from common.outputs import write_lines
+from common.base.cache import fingerprint
+from common.base.errors import UserError, require
+from common.base.outputs import write_lines
 
 
 def join_hosts(args: argparse.Namespace) -> None:

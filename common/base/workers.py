@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from typing import TypeVar
 
-from common.errors import UserError
+from common.base.errors import UserError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -8,11 +8,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from common.cli import add_host_flags, make_parser, positive_int
-from common.errors import require
+from common.base.cli import add_host_flags, make_parser, positive_int
+from common.base.errors import require
+from common.commands.flags import add_precision_flag
 from common.inference import MODEL_HELP
 from common.inference.assessment import Assessment
-from common.inference.flags import add_precision_flag
 from common.scoring.optional import BERTSCORE_MODEL, METRICS
 from common.scoring.score_files import read_outputs
 from common.text.story import SPLITS
@@ -95,7 +95,7 @@ def run_evaluation(
         assessment.save(scores, scored)
         print(json.dumps(scores, indent=1))
     else:
-        from common.hosts import join_hosts, write_results
+        from common.base.hosts import join_hosts, write_results
 
         for_models = given.keys() - {"references", "contexts"}
         refuse_all_but(parser, args, for_models, "goes with --predictions")

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from common.cli import add_host_flags, add_input_flags, make_parser, positive_int
-from common.config import PRECISIONS
-from common.errors import UserError
+from common.base.cli import add_host_flags, make_parser, positive_int
+from common.base.config import PRECISIONS
+from common.base.errors import UserError
+from common.commands.reading import add_input_flags
 from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
 
 

@@ -8,13 +8,11 @@ import sys
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.config import load_config, variants_of
-from common.errors import UserError, require
-from common.text.story import SPLITS
+from common.base.config import load_config, variants_of
+from common.base.errors import UserError, require
 
 Arguments = Sequence[str] | None
 
@@ -60,18 +58,6 @@ def add_host_flags(parser: argparse.ArgumentParser) -> None:
     add("--coordinator", metavar="HOST:PORT", help="or else: where process 0 listens")
     add("--num-processes", type=positive_int, metavar="N", help="for --coordinator")
     add("--process-id", type=int, metavar="I", help="for --coordinator: from 0")
-
-
-def add_input_flags(parser: argparse.ArgumentParser, group: Any = None) -> None:
-    """`group` holds the alternatives to `--input`, if it has any."""
-    (group or parser).add_argument(
-        "--input",
-        required=not group,
-        type=Path,
-        metavar="PATH",
-        help="stories: a file, a folder of splits, or - for standard input",
-    )
-    parser.add_argument("--split", choices=SPLITS, help="for --input: only this split of it")
 
 
 def named_paths(arguments: Sequence[str]) -> dict[str, Path]:

@@ -1,6 +1,6 @@
 import pytest
 
-from common.cache import cached_folder
+from common.base.cache import cached_folder
 
 
 def test_an_interrupted_build_leaves_nothing_and_a_finished_one_is_reused(tmp_path, monkeypatch):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import platformdirs
 
-from common.checksums import changed_files, checksums
-from common.disk import disk_advice
-from common.locks import locked
-from common.stored import write_whole
+from common.base.checksums import changed_files, checksums
+from common.base.disk import disk_advice
+from common.base.locks import locked
+from common.base.stored import write_whole
 
 log = logging.getLogger("storygen")
 

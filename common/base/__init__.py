@@ -1,0 +1,1 @@
+"""Errors, configs, the cache, files, devices and hosts."""
