@@ -6,15 +6,10 @@ from pathlib import Path
 
 from common.base.errors import require
 from common.text.files import read_lines
-from common.text.layouts.cells import (
-    as_sentences,
-    report_skipped,
-    sentences_in,
-    sentences_of_line,
-    tidy,
-)
+from common.text.layouts.cells import as_sentences, report_skipped, sentences_of_line, tidy
 from common.text.plans import parse_plan
 from common.text.story import Story
+from common.text.writing_prompts import split_post
 
 log = logging.getLogger("storygen")
 
@@ -71,21 +66,8 @@ def read_writing_prompts(path: Path) -> list[Story]:
     if prompts.exists():
         log.info("%s: the prompts are left out; a story starts at its own first sentence", prompts)
         files["prompt"] = prompts
-    return [_from_reddit(*row["story"]) for row in _rows(files)]
-
-
-def _from_reddit(origin: str, line: str) -> Story:
-    """A paragraph ends a sentence. Marks with no word, such as `***`, join the next one."""
-    sentences, marks = [], ""
-    for paragraph in re.sub(r"(?<=\w) ’ (?=\w)", "'", line).split("<newline>"):
-        for piece in sentences_in(paragraph, origin) if paragraph.strip() else ():
-            if any(map(str.isalnum, piece)):
-                sentences.append(marks + piece)
-                marks = ""
-            else:
-                marks += piece + " "
-    sentences[-1:] = [" ".join([*sentences[-1:], marks])]
-    return Story(as_sentences(sentences, origin), origin)
+    posts = (row["story"] for row in _rows(files))
+    return [Story(as_sentences(split_post(line), origin), origin) for origin, line in posts]
 
 
 def _rows(files: dict[str, Path]) -> list[dict[str, tuple[str, str]]]:
