@@ -22,6 +22,7 @@ SPLITS = {
     ("ablations", "shgn"): (shgn_jax.evaluate.main, "roc/val.response", 1000),
 }
 OVERLAP = ["rouge1", "rouge2", "rougeL", "bleu1", "bleu2", "bleu3", "bleu4"]
+PUBLISHED_ROUGE = [f"{key}_published" for key in OVERLAP[:3]]
 
 
 def scores_of(predictions):
@@ -59,4 +60,12 @@ def test_scoring_again_gives_the_same(predictions, real_data, tmp_path, capsys):
     references.write_text("".join(f"{line}\n" for line in lines))
     main(["--predictions", str(predictions), "--references", str(references)])
     again, scores = json.loads(capsys.readouterr().out), scores_of(predictions)
-    assert [again[key] for key in OVERLAP] == pytest.approx([scores[key] for key in OVERLAP])
+    keys = [key for key in (*OVERLAP, *PUBLISHED_ROUGE) if key in scores]
+    assert [again[key] for key in keys] == pytest.approx([scores[key] for key in keys])
+
+
+def test_the_headline_is_what_the_authors_code_gives():
+    scores = scores_of(ROOT / "results/etrica.txt")
+    assert [round(scores[key], 2) for key in PUBLISHED_ROUGE] == [49.14, 22.33, 41.00]
+    assert round(scores["repetition_published"], 4) == 0.0153
+    assert "| 49.14 | 22.33 | 41.00 |" in (ROOT / "docs/results.md").read_text()
