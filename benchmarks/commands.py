@@ -23,7 +23,7 @@ from common.nn.decoding import Decoding
 from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.codec import ADDED_TOKENS, Codec
+from etrica_jax.data.codec import ADDED_TOKENS, Codec
 from etrica_jax.writer import StoryWriter
 
 _MEAN_LENGTH = 53

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.turns import in_fresh_process, peak_gib, seconds
 from common.base import cli
-from shgn_jax.knowledge import write_index
-from shgn_jax.triples import read_edges
+from shgn_jax.graphs.knowledge import write_index
+from shgn_jax.graphs.triples import read_edges
 
 _CHUNK = 100_000
 

@@ -10,7 +10,7 @@ import joblib
 
 from benchmarks.turns import in_fresh_process
 from common.text.splits import read_input
-from etrica_jax.extraction import extract_events
+from etrica_jax.planning.extraction import extract_events
 
 
 def stories_per_second(data: Path, limit: int | None = None) -> dict[int, float]:

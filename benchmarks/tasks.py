@@ -15,11 +15,11 @@ from common.nn.params import Params, parameter_shapes
 from common.weights.bart import bart_config
 from common.weights.bert import bert_stack
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.model import Etrica, EtricaConfig
+from etrica_jax.models.etrica import Etrica, EtricaConfig
 from etrica_jax.task import EtricaTask
-from shgn_jax.initialiser import FeatureConfig
-from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.schema import NODE_TYPES
+from shgn_jax.graphs.schema import NODE_TYPES
+from shgn_jax.models.initialiser import FeatureConfig
+from shgn_jax.models.shgn import GraphConfig, Shgn, ShgnConfig
 from shgn_jax.task import ShgnTask
 
 

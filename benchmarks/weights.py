@@ -14,7 +14,7 @@ from common.nn.params import Params, parameter_shapes
 from common.weights.bart import bart_config, convert_bart
 from common.weights.bert import bert_decoder_params
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.schema import NODE_TYPES, edge_name
+from shgn_jax.graphs.schema import NODE_TYPES, edge_name
 
 
 def write_weights(work: Work, model: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shgn_jax.schema import EDGE_TYPES, NODE_TYPES
+from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES
 
 Example = dict[str, np.ndarray]
 

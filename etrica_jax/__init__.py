@@ -16,7 +16,8 @@ def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "StoryWri
 
     `precision` is `float32`, `bfloat16`, or `auto` for bfloat16 on accelerators that have it.
     """
-    from etrica_jax import released, writer  # Here, so that importing the package is quick.
+    from etrica_jax import authors_checkpoint as released
+    from etrica_jax import writer
 
     folder = released.find(model)
     return released.read(folder, precision) if folder else writer.StoryWriter.load(model, precision)

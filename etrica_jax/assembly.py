@@ -15,10 +15,10 @@ from common.training.run import Assembly
 from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params, resize_vocabulary
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.codec import ADDED_TOKENS
-from etrica_jax.event_graph import EVENT_GRAPH
-from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.preparation import make_codec, make_trimming, prepare, require_own_config
+from etrica_jax.data.codec import ADDED_TOKENS
+from etrica_jax.data.preparation import make_codec, make_trimming, prepare, require_own_config
+from etrica_jax.models.etrica import Etrica, EtricaConfig
+from etrica_jax.planning.event_graph import EVENT_GRAPH
 from etrica_jax.task import EtricaTask
 from etrica_jax.writer import StoryWriter
 

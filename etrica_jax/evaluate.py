@@ -23,8 +23,8 @@ from common.scoring.output import Output
 from common.scoring.published import etrica_perplexity
 from etrica_jax import load
 from etrica_jax.corpora import CORPORA
-from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
+from etrica_jax.planning.extraction import plans_of
 from etrica_jax.shuffling import another_order
 
 __all__ = ["evaluate"]

@@ -8,7 +8,7 @@ import json
 from common.base import cli
 from common.commands.reading import add_input_flags
 from common.text.splits import read_input
-from etrica_jax.extraction import extract_events
+from etrica_jax.planning.extraction import extract_events
 
 
 def main(argv: cli.Arguments = None) -> None:

@@ -18,7 +18,7 @@ def export(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> str
     from common.text.forms import TextForm
     from common.weights.export import Export
     from common.weights.for_transformers import NOT_PLAIN_BART, write_for_transformers
-    from etrica_jax.model import Etrica, EtricaConfig
+    from etrica_jax.models.etrica import Etrica, EtricaConfig
 
     ours = Export.open(model, "etrica")
     config, form = ours.setting("model", EtricaConfig), ours.setting("text", TextForm)

@@ -11,8 +11,8 @@ from common.base.outputs import claimed
 from common.commands.flags import generate_parser
 from common.text.splits import read_input
 from etrica_jax import load
-from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
+from etrica_jax.planning.extraction import plans_of
 
 
 def main(argv: cli.Arguments = None) -> None:

@@ -12,7 +12,7 @@ __all__ = ["prepare"]
 
 def prepare(config: ConfigDict) -> str:
     """Fills the cache with the config's examples, unless it has them, and returns their folder."""
-    from etrica_jax import preparation  # Here, so that --help is quick.
+    from etrica_jax.data import preparation  # Here, so that --help is quick.
 
     return str(preparation.prepare(config).folder)
 

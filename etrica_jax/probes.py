@@ -10,9 +10,9 @@ from common.data.examples import Example
 from common.inference.likelihood import scoring_batches
 from common.text.story import Story
 from common.training.validation import summed_terms
-from etrica_jax.event_graph import StoryPath, trigger_of
-from etrica_jax.extraction import chains_of
-from etrica_jax.planner import progress_of
+from etrica_jax.planning.event_graph import StoryPath, trigger_of
+from etrica_jax.planning.extraction import chains_of
+from etrica_jax.planning.planner import progress_of
 from etrica_jax.writer import StoryWriter
 
 

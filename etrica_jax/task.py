@@ -15,8 +15,8 @@ from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms
 from common.nn.params import Params
 from common.nn.transformer import States
-from etrica_jax.model import STREAMS, Etrica
-from etrica_jax.sentence_losses import Sentences, order_terms, shuffled_split, similarity_loss
+from etrica_jax.data.features import Sentences, order_terms, shuffled_split, similarity_loss
+from etrica_jax.models.etrica import STREAMS, Etrica
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,13 @@ from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
 from common.text.story import Story
 from common.weights.export import Export, reading, write_export
-from etrica_jax.codec import Codec, Notation
-from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, StoryPath
-from etrica_jax.extraction import extract_events
-from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.planner import Planner
+from etrica_jax.data.codec import Codec, Notation
+from etrica_jax.data.trimming import Trimming
+from etrica_jax.models.etrica import Etrica, EtricaConfig
+from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, StoryPath
+from etrica_jax.planning.extraction import extract_events
+from etrica_jax.planning.planner import Planner
 from etrica_jax.task import EtricaTask
-from etrica_jax.trimming import Trimming
 
 log = logging.getLogger("storygen")
 

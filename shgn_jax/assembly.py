@@ -17,11 +17,9 @@ from common.training.run import Assembly
 from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params
 from common.weights.bert import bert_decoder_params, bert_stack
-from shgn_jax.alignment import align
-from shgn_jax.features import FIRST_WORD
-from shgn_jax.initialiser import FeatureConfig
-from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.preparation import (
+from shgn_jax.data.graph_reader import GraphReader
+from shgn_jax.data.node_features import FIRST_WORD
+from shgn_jax.data.preparation import (
     GLOVE,
     TABLE,
     TEXTS,
@@ -30,8 +28,10 @@ from shgn_jax.preparation import (
     prepare,
     require_own_config,
 )
-from shgn_jax.reader import GraphReader
-from shgn_jax.schema import GraphSettings
+from shgn_jax.graphs.schema import GraphSettings
+from shgn_jax.models.alignment import align
+from shgn_jax.models.initialiser import FeatureConfig
+from shgn_jax.models.shgn import GraphConfig, Shgn, ShgnConfig
 from shgn_jax.task import ShgnTask
 from shgn_jax.writer import EndingWriter
 

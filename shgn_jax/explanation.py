@@ -15,9 +15,9 @@ from common.data.examples import Example, Split
 from common.data.packing import Grid
 from common.nn.params import Params
 from common.nn.products import true_float32
-from shgn_jax.model import Shgn
-from shgn_jax.schema import SENTIMENTS
-from shgn_jax.story_graph import StoryGraph
+from shgn_jax.graphs.schema import SENTIMENTS
+from shgn_jax.graphs.story_graph import StoryGraph
+from shgn_jax.models.shgn import Shgn
 from shgn_jax.task import ShgnTask
 
 _CONCEPTS_SHOWN = 5

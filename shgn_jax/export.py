@@ -19,7 +19,7 @@ def export(model: str | os.PathLike[str], output: str | os.PathLike[str]) -> str
     from common.text.forms import TextForm
     from common.weights.export import Export
     from common.weights.for_transformers import NOT_PLAIN_BART, write_for_transformers
-    from shgn_jax.model import Shgn, ShgnConfig
+    from shgn_jax.models.shgn import Shgn, ShgnConfig
 
     ours = Export.open(model, "shgn")
     config, form = ours.setting("model", ShgnConfig), ours.setting("text", TextForm)

@@ -12,7 +12,7 @@ from common.base.outputs import claimed
 from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
 from common.text.splits import read_input
 from shgn_jax import load
-from shgn_jax.contexts import context_of, unfinished
+from shgn_jax.data.endings import context_of, unfinished
 
 
 def main(argv: cli.Arguments = None) -> None:

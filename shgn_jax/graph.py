@@ -13,8 +13,8 @@ from common.base import cli
 from common.base.outputs import claimed, write_lines
 from common.commands.reading import add_input_flags
 from common.text.splits import read_input
-from shgn_jax.contexts import context_of
-from shgn_jax.schema import GraphSettings, edge_name
+from shgn_jax.data.endings import context_of
+from shgn_jax.graphs.schema import GraphSettings, edge_name
 
 log = logging.getLogger("storygen")
 
@@ -34,9 +34,9 @@ def main(argv: cli.Arguments = None) -> None:
     add("--svg", type=Path, metavar="FILE", help="draw the first story's graph here")
     args = parser.parse_args(argv)
     # Here, so that --help is quick.
-    from shgn_jax.drawing import draw
-    from shgn_jax.knowledge import Knowledge
-    from shgn_jax.story_graph import GraphBuilder
+    from shgn_jax.graphs.drawing import draw
+    from shgn_jax.graphs.knowledge import Knowledge
+    from shgn_jax.graphs.story_graph import GraphBuilder
 
     with claimed(args.svg):
         stories = read_input(args.input, args.split)

@@ -13,7 +13,7 @@ __all__ = ["prepare"]
 
 def prepare(config: ConfigDict) -> str:
     """Fills the cache with the config's examples, unless it has them, and returns their folder."""
-    from shgn_jax import preparation  # Here, so that --help is quick.
+    from shgn_jax.data import preparation  # Here, so that --help is quick.
 
     return str(preparation.prepare(config).folder)
 

@@ -13,8 +13,8 @@ from common.data.rows import Rows
 from common.nn.decoding import SpecialTokens
 from common.nn.losses import Term, Terms
 from common.nn.params import Params
-from shgn_jax.batching import pack_graphs
-from shgn_jax.model import Inputs, Shgn
+from shgn_jax.data.features import pack_graphs
+from shgn_jax.models.shgn import Inputs, Shgn
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,13 @@ from common.nn.params import Params
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.weights.export import Export, write_export
-from shgn_jax.codec import Codec, NodeTexts
-from shgn_jax.contexts import unfinished
-from shgn_jax.drawing import draw
+from shgn_jax.data.codec import Codec, NodeTexts
+from shgn_jax.data.endings import unfinished
+from shgn_jax.data.graph_reader import GraphReader
 from shgn_jax.explanation import explain
-from shgn_jax.model import Shgn, ShgnConfig
-from shgn_jax.reader import GraphReader
-from shgn_jax.story_graph import StoryGraph
+from shgn_jax.graphs.drawing import draw
+from shgn_jax.graphs.story_graph import StoryGraph
+from shgn_jax.models.shgn import Shgn, ShgnConfig
 from shgn_jax.task import ShgnTask
 
 log = logging.getLogger("storygen")

@@ -9,9 +9,9 @@ import joblib
 import numpy as np
 import pytest
 
-import etrica_jax.preparation
+import etrica_jax.data.preparation
+import shgn_jax.data.preparation
 import shgn_jax.evaluate
-import shgn_jax.preparation
 from common.base.config import load_config
 from common.bundled import resolve
 from common.data import sentence_encoder
@@ -20,7 +20,10 @@ from common.text import parser
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint
 
-PREPARE = {"roc": etrica_jax.preparation.prepare, "shgn_roc": shgn_jax.preparation.prepare}
+PREPARE = {
+    "roc": etrica_jax.data.preparation.prepare,
+    "shgn_roc": shgn_jax.data.preparation.prepare,
+}
 STORIES = [story.sentences for story in read_stories(resolve("@sample/train.tsv"))]
 
 
@@ -117,7 +120,7 @@ import os, sys, time
 from pathlib import Path
 from common.base.config import load_config
 from common.text import parser
-from etrica_jax.preparation import prepare
+from etrica_jax.data.preparation import prepare
 
 def parse(tagged, sentences, parse=parser._parse):
     Path(sys.argv[1], f"host-{os.getpid()}").touch()

@@ -15,7 +15,7 @@ from torch_geometric.utils import scatter, to_dense_batch
 from transformers.models.bart.modeling_bart import BartEncoder
 
 from benchmarks.work import GRAPH_HEADS, PAD, SENTENCES, SEPARATOR, Example, Work
-from shgn_jax.schema import EDGE_TYPES, NODE_TYPES
+from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES
 
 RELATIONS = [(source, "to", target) for source, target in EDGE_TYPES]
 

@@ -4,7 +4,7 @@ import pytest
 
 from common.text.story import Story
 from etrica_jax import events
-from etrica_jax.extraction import extract_events, plans_of
+from etrica_jax.planning.extraction import extract_events, plans_of
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from common.scoring.report import command as report
 from common.scoring.score_files import read_scores
 from common.text.readers import read_stories
 from etrica_jax import evaluate, generate
-from etrica_jax.codec import Codec
-from etrica_jax.event_graph import EventGraph
-from etrica_jax.extraction import chains_of, plans_of
+from etrica_jax.data.codec import Codec
+from etrica_jax.planning.event_graph import EventGraph
+from etrica_jax.planning.extraction import chains_of, plans_of
 
 
 @pytest.fixture(scope="module")

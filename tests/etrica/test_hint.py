@@ -8,9 +8,9 @@ from common.nn.losses import combine
 from common.text.forms import TextForm
 from common.text.story import Story
 from etrica_jax.assembly import make_model
+from etrica_jax.data.features import shuffled
+from etrica_jax.data.preparation import make_codec
 from etrica_jax.evaluate import evaluate
-from etrica_jax.preparation import make_codec
-from etrica_jax.sentence_losses import shuffled
 from etrica_jax.task import EtricaTask
 from etrica_jax.train import train
 from tests.support import (

@@ -6,10 +6,10 @@ from common.base.config import load_config
 from common.text.forms import TextForm
 from common.text.story import Story
 from etrica_jax import generate
+from etrica_jax.data.preparation import make_codec
+from etrica_jax.data.trimming import Trimming
 from etrica_jax.evaluate import evaluate
-from etrica_jax.preparation import make_codec
 from etrica_jax.train import train
-from etrica_jax.trimming import Trimming
 from tests.support import journal
 
 

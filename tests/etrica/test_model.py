@@ -15,8 +15,8 @@ from common.text.story import Story
 from common.weights.bart import bart_params
 from common.weights.checkpoint import Checkpoint
 from etrica_jax.assembly import make_model, plan_stages
-from etrica_jax.model import Fusion
-from etrica_jax.preparation import make_codec
+from etrica_jax.data.preparation import make_codec
+from etrica_jax.models.etrica import Fusion
 from etrica_jax.task import EtricaTask
 from tests.support import assert_trees_close, batch_of, gradient_of, random_params, without_gradient
 

@@ -12,10 +12,10 @@ from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.weights.bart import bart_config, bart_params
 from common.weights.checkpoint import Checkpoint
+from etrica_jax.data.preparation import make_codec
 from etrica_jax.evaluate import evaluate
-from etrica_jax.extraction import plans_of
-from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.preparation import make_codec
+from etrica_jax.models.etrica import Etrica, EtricaConfig
+from etrica_jax.planning.extraction import plans_of
 from etrica_jax.writer import StoryWriter
 from tests.support import scramble
 

@@ -14,7 +14,7 @@ from common.text.readers import read_stories
 from common.training.journal import Journal
 from common.weights.checkpoint import Checkpoint
 from etrica_jax import train as command
-from etrica_jax.preparation import prepare
+from etrica_jax.data.preparation import prepare
 from etrica_jax.train import train
 from tests.support import journal
 

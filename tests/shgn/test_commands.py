@@ -13,7 +13,7 @@ from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.training.validation import validate
 from shgn_jax import evaluate, generate
-from shgn_jax.preparation import TEXTS, prepare
+from shgn_jax.data.preparation import TEXTS, prepare
 from shgn_jax.train import train
 from tests.support import journal
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 
-from shgn_jax.hgt import GraphLayer, GraphTransformer
-from shgn_jax.schema import EDGE_TYPES, edge_name
+from shgn_jax.graphs.schema import EDGE_TYPES, edge_name
+from shgn_jax.models.hgt import GraphLayer, GraphTransformer
 from tests.support import scramble
 
 COUNTS = {"global": 1, "sentence": 3, "word": 5, "knowledge": 2}

@@ -4,7 +4,7 @@ import pytest
 
 from common.base.errors import UserError
 from shgn_jax import knowledge
-from shgn_jax.knowledge import Knowledge
+from shgn_jax.graphs.knowledge import Knowledge
 
 
 def dump(*edges):

@@ -17,11 +17,11 @@ from common.nn.sequences import Encoded
 from common.text.forms import TextForm
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.alignment import align
 from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
-from shgn_jax.initialiser import BiLstm, FeatureConfig
-from shgn_jax.model import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.preparation import make_codec, prepare
+from shgn_jax.data.preparation import make_codec, prepare
+from shgn_jax.models.alignment import align
+from shgn_jax.models.initialiser import BiLstm, FeatureConfig
+from shgn_jax.models.shgn import GraphConfig, Shgn, ShgnConfig
 from shgn_jax.task import ShgnTask
 from tests.support import (
     assert_trees_close,

@@ -14,8 +14,8 @@ import shgn_jax
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.bundled import resolve
-from shgn_jax.knowledge import Knowledge
-from shgn_jax.preparation import prepare
+from shgn_jax.data.preparation import prepare
+from shgn_jax.graphs.knowledge import Knowledge
 
 STORED = Path(__file__).parents[2] / "release/v1"
 

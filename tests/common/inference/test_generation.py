@@ -14,7 +14,7 @@ from benchmarks.commands import etrica_prompts, watch_compilations
 from common.bundled import resolve
 from common.inference.generation import generation_step
 from common.text.readers import read_stories
-from shgn_jax.contexts import unfinished
+from shgn_jax.data.endings import unfinished
 
 MODELS = Path(__file__).parents[2] / "release/v1"
 STORIES = read_stories(resolve("@sample/train.tsv"))

@@ -9,10 +9,10 @@ import numpy as np
 
 from common.text.forms import join_tokens, lower
 from common.text.parser import Parse, map_parsed
-from shgn_jax.concepts import Donors, Links, find_concepts
-from shgn_jax.knowledge import Knowledge
-from shgn_jax.labels import clue_tokens
-from shgn_jax.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
+from shgn_jax.data.labels import clue_tokens
+from shgn_jax.graphs.concepts import Donors, Links, find_concepts
+from shgn_jax.graphs.knowledge import Knowledge
+from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
 
 if TYPE_CHECKING:
     import jraph

@@ -16,10 +16,10 @@ from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, convert_stacks
 from common.weights.checkpoint import Checkpoint
 from common.weights.export import require_finite_weights
-from etrica_jax.codec import ADDED_TOKENS, Codec, Notation
-from etrica_jax.event_graph import EVENT_GRAPH
-from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.trimming import Trimming
+from etrica_jax.data.codec import ADDED_TOKENS, Codec, Notation
+from etrica_jax.data.trimming import Trimming
+from etrica_jax.models.etrica import Etrica, EtricaConfig
+from etrica_jax.planning.event_graph import EVENT_GRAPH
 from etrica_jax.writer import StoryWriter
 
 log = logging.getLogger("storygen")

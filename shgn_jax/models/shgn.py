@@ -15,9 +15,9 @@ from common.nn.seq2seq import Seq2Seq
 from common.nn.sequences import Encoded, Tokens, concatenate
 from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
-from shgn_jax.hgt import FORMS, GraphTransformer
-from shgn_jax.initialiser import FeatureConfig, Initialiser
-from shgn_jax.schema import SENTIMENTS, present
+from shgn_jax.graphs.schema import SENTIMENTS, present
+from shgn_jax.models.hgt import FORMS, GraphTransformer
+from shgn_jax.models.initialiser import FeatureConfig, Initialiser
 
 
 @dataclass(frozen=True)

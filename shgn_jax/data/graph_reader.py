@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from etils import epath
 
 from common.weights.export import reading
-from shgn_jax.concepts import Donors
-from shgn_jax.features import NODE_ENCODERS, NodeEncoder
-from shgn_jax.knowledge import Knowledge
-from shgn_jax.schema import GraphSettings
-from shgn_jax.story_graph import GraphBuilder
+from shgn_jax.data.node_features import NODE_ENCODERS, NodeEncoder
+from shgn_jax.graphs.concepts import Donors
+from shgn_jax.graphs.knowledge import Knowledge
+from shgn_jax.graphs.schema import GraphSettings
+from shgn_jax.graphs.story_graph import GraphBuilder
 
 
 @dataclass(frozen=True)

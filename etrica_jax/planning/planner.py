@@ -9,7 +9,7 @@ import scipy
 from jaxtyping import Float, Int
 
 from common.text.names import MASKS
-from etrica_jax.event_graph import EventGraph, StoryPath, trigger_of
+from etrica_jax.planning.event_graph import EventGraph, StoryPath, trigger_of
 
 # Chosen to predict the triggers of validation stories.
 _TOPICAL_SHARE = 0.2  # Of all counts, this much goes to the stories that are like the context.

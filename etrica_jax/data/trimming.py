@@ -10,7 +10,7 @@ from common.base.errors import require
 from common.data.corpus import require_two_sentences
 from common.text.layouts.cells import report_skipped
 from common.text.story import Story
-from etrica_jax.codec import Codec
+from etrica_jax.data.codec import Codec
 
 log = logging.getLogger("storygen")
 

@@ -8,7 +8,7 @@ from spacy.lang.en.stop_words import STOP_WORDS
 
 from common.base.cache import fingerprint
 from common.text.parser import Parse
-from shgn_jax.knowledge import Knowledge
+from shgn_jax.graphs.knowledge import Knowledge
 
 Links = dict[str, list[int]]
 """For each word or concept, the sentences that it is joined to."""

@@ -22,12 +22,12 @@ from common.text.glove import read_glove
 from common.weights.bart import bart_config
 from common.weights.bert import bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.codec import Codec, NodeTexts
-from shgn_jax.features import NODE_ENCODERS, NodeEncoder, WordIndexer, words_of
-from shgn_jax.knowledge import Knowledge, fingerprint_sources
-from shgn_jax.reader import GraphReader
-from shgn_jax.schema import NODE_TYPES, GraphSettings
-from shgn_jax.story_graph import GraphBuilder
+from shgn_jax.data.codec import Codec, NodeTexts
+from shgn_jax.data.graph_reader import GraphReader
+from shgn_jax.data.node_features import NODE_ENCODERS, NodeEncoder, WordIndexer, words_of
+from shgn_jax.graphs.knowledge import Knowledge, fingerprint_sources
+from shgn_jax.graphs.schema import NODE_TYPES, GraphSettings
+from shgn_jax.graphs.story_graph import GraphBuilder
 
 log = logging.getLogger("storygen")
 

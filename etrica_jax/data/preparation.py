@@ -19,11 +19,11 @@ from common.text.forms import TextForm, join_tokens
 from common.text.story import Story
 from common.weights.bart import bart_config
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.codec import ADDED_TOKENS, SEPARATOR, Codec, Notation
 from etrica_jax.corpora import CORPORA
-from etrica_jax.event_graph import EVENT_GRAPH, EventGraph, story_paths
-from etrica_jax.extraction import chains_of
-from etrica_jax.trimming import Trimming
+from etrica_jax.data.codec import ADDED_TOKENS, SEPARATOR, Codec, Notation
+from etrica_jax.data.trimming import Trimming
+from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, story_paths
+from etrica_jax.planning.extraction import chains_of
 
 # Raise this whenever the same stories and settings would give other examples.
 _VERSION = 4

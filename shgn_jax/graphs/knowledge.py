@@ -18,7 +18,7 @@ from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
 from common.base.paths import is_remote
 from common.data.download import download, is_whole_gzip
-from shgn_jax.triples import Edge, read_edges
+from shgn_jax.graphs.triples import Edge, read_edges
 
 URL = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"
 OFFICIAL = "download"

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int
 
 from common.nn.dense import Dense
 from common.nn.transformer import ACTIVATIONS, States
-from shgn_jax.schema import EDGE_TYPES, edge_name, present
+from shgn_jax.graphs.schema import EDGE_TYPES, edge_name, present
 
 Nodes = dict[str, Float[Array, "rows _nodes width"]]
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from common.nn.dense import NORMAL, Dense
-from shgn_jax.hgt import Nodes
+from shgn_jax.models.hgt import Nodes
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from common.nn.decoding import SpecialTokens
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
-from shgn_jax.labels import sentiment
-from shgn_jax.schema import SENTIMENTS
-from shgn_jax.story_graph import StoryGraph
+from shgn_jax.data.labels import sentiment
+from shgn_jax.graphs.schema import SENTIMENTS
+from shgn_jax.graphs.story_graph import StoryGraph
 
 
 class NodeTexts:

@@ -5,8 +5,8 @@ import textwrap
 from statistics import fmean
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from shgn_jax.concepts import Links
-from shgn_jax.story_graph import StoryGraph
+from shgn_jax.graphs.concepts import Links
+from shgn_jax.graphs.story_graph import StoryGraph
 
 _FILL = {"global": "#cfe2f8", "sentence": "#d5efd0", "word": "#fbd9e6", "knowledge": "#fde3c0"}
 _LINE = {"global": "#3b78c3", "sentence": "#3f8f3a", "word": "#cc5587", "knowledge": "#d9861c"}

@@ -1,0 +1,1 @@
+"""From stories to the features that the models read."""

@@ -1,0 +1,1 @@
+"""Events: finding them in text, and planning new ones."""

@@ -1,0 +1,1 @@
+"""ConceptNet, and a story's graph."""
