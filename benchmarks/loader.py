@@ -11,11 +11,11 @@ import jax
 from benchmarks.tasks import default_config, make_task
 from benchmarks.work import Work
 from common.base.sharding import Placement
+from common.data.dataset import Prepared, write_examples
 from common.data.loader import prefetch
-from common.data.prepared import Prepared, write_examples
-from common.training.loop import training_batches
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
+from common.training.trainer import training_batches
 
 BATCH_SIZES = 64, 512, 4096
 _DISTINCT_STORIES = 2000

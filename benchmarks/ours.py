@@ -22,13 +22,14 @@ from benchmarks.work import (
 )
 from common.base.runtime import compute_dtype
 from common.base.sharding import Placement
-from common.data.batches import Batch, Batches, batches_of
+from common.data.batches import Batches, batches_of
 from common.data.examples import Split
 from common.data.packing import Grid
 from common.data.rows import Rows
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
+from common.nn.model import Batch
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from common.training.validation import validate

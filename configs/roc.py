@@ -19,6 +19,7 @@ def get_config() -> ConfigDict:
                 sentence_encoder="sentence-transformers/all-MiniLM-L6-v2",
             ),
             model=dict(
+                architecture="etrica",  # etrica | MODULE:CLASS
                 pretrained="facebook/bart-base",  # A hub name or a folder.
                 dropout=0.1,
                 inputs="separate",  # separate | joined | context | events

@@ -29,6 +29,7 @@ def get_config() -> ConfigDict:
                 lower_case=False,  # Build it from the context in lower case, not as written.
             ),
             model=dict(
+                architecture="shgn",  # shgn | MODULE:CLASS
                 backbone="bert",  # bert: a decoder alone | bart: it also reads the context's text
                 bert="google-bert/bert-base-uncased",  # A hub name or a folder.
                 bart="facebook/bart-base",

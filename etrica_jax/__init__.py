@@ -11,13 +11,14 @@ if TYPE_CHECKING:
 __all__ = ["load", "load_config"]
 
 
-def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "StoryWriter":
+def load(
+    model: str | os.PathLike[str], *, precision: str = "auto", architecture: str | None = None
+) -> "StoryWriter":
     """Opens a run folder, an exported model or its hub name, or the paper's authors' checkpoint.
 
     `precision` is `float32`, `bfloat16`, or `auto` for bfloat16 on accelerators that have it.
+    A model of your own needs its `architecture`, as `MODULE:CLASS`.
     """
-    from etrica_jax import authors_checkpoint as released
-    from etrica_jax import writer
+    from etrica_jax.writer import StoryWriter  # Here, so that importing the package is quick.
 
-    folder = released.find(model)
-    return released.read(folder, precision) if folder else writer.StoryWriter.load(model, precision)
+    return StoryWriter.load(model, precision, architecture)

@@ -3,6 +3,7 @@
 import logging
 import os
 from pathlib import Path
+from typing import Any
 
 from etils import epath
 
@@ -10,17 +11,16 @@ from common.base.errors import UserError, require
 from common.base.runtime import inference_dtype, use_compilation_cache
 from common.base.sharding import Placement
 from common.nn.decoding import Decoding
-from common.nn.params import parameter_shapes
+from common.nn.params import Params, parameter_shapes
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, convert_stacks
 from common.weights.checkpoint import Checkpoint
 from common.weights.export import require_finite_weights
-from etrica_jax.data.codec import ADDED_TOKENS, Codec, Notation
+from etrica_jax.data.codec import Notation, StoryCodec
 from etrica_jax.data.trimming import Trimming
 from etrica_jax.models.etrica import Etrica, EtricaConfig
 from etrica_jax.planning.event_graph import EVENT_GRAPH
-from etrica_jax.writer import StoryWriter
 
 log = logging.getLogger("storygen")
 
@@ -38,12 +38,15 @@ _CORPORA = {"roc": ("masked", 100, Trimming()), "wp": ("lower", 448, Trimming(11
 
 
 def find(path: str | os.PathLike[str]) -> Path | None:
-    """The checkpoint's folder, if `path` is one, or the folder that their archive unpacks to."""
+    """Returns the checkpoint's folder, if `path` is one or is what their archive unpacks to."""
     root = Path(path).expanduser()
     return next((x for x in (root, root / "best_tfmr") if (x / "pytorch_model.bin").exists()), None)
 
 
-def read(folder: Path, precision: str = "auto") -> StoryWriter:
+def read(
+    folder: Path, precision: str = "auto"
+) -> tuple[Etrica, Params, StoryCodec, Decoding, dict[str, Any]]:
+    """Returns the parts of a writer."""
     use_compilation_cache()
     checkpoint = Checkpoint.find(str(folder.absolute()))
     bart, tensors = bart_config(checkpoint), checkpoint.tensors()
@@ -56,16 +59,11 @@ def read(folder: Path, precision: str = "auto") -> StoryWriter:
     require_finite_weights(folder, tensors)
 
     corpus, tokenizer = _corpus(folder), _tokenizer(checkpoint, bart.vocab_size)
-    (form, max_new_tokens, trimming), graph = _CORPORA[corpus], epath.Path(folder / EVENT_GRAPH)
-    return StoryWriter(
-        model,
-        Placement().replicate(params),
-        Codec(tokenizer, TextForm(form), bart.decoder.max_positions, _NOTATION),
-        Decoding(max_new_tokens, do_sample=True, top_p=0.9),
-        {"corpus": corpus, "path": None},
-        trimming,
-        graph if graph.exists() else None,
-    )
+    (form, max_new_tokens, trimming), file = _CORPORA[corpus], epath.Path(folder / EVENT_GRAPH)
+    graph = file if file.exists() else None
+    codec = StoryCodec(tokenizer, TextForm(form), model.max_tokens, _NOTATION, trimming, graph)
+    decoding = Decoding(max_new_tokens, do_sample=True, top_p=0.9)
+    return model, Placement().replicate(params), codec, decoding, {"corpus": corpus, "path": None}
 
 
 def _corpus(folder: Path) -> str:
@@ -83,7 +81,7 @@ def _tokenizer(checkpoint: Checkpoint, vocab_size: int) -> Tokenizer:
     added = checkpoint.json(file.name) if file.exists() else {}
     is_table = isinstance(added, dict) and all(isinstance(x, int) for x in added.values())
     require(is_table, f"{file}: expected an id for each token")
-    in_order = sorted(added, key=added.__getitem__) or ADDED_TOKENS
+    in_order = sorted(added, key=added.__getitem__) or StoryCodec.added_tokens
     tokenizer = checkpoint.tokenizer().with_special_tokens(["<mask>", *in_order])
     for token, number in added.items():
         require(tokenizer.id_of(token) == number, f"{file}: {token} cannot have the id {number}")

@@ -17,7 +17,7 @@ from common.base.run_settings import training_facts
 from common.commands.evaluate import evaluate_parser, run_evaluation
 from common.data.corpus import Corpus
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Assessment
 from common.inference.scorers import BART
 from common.scoring.output import Output
 from common.scoring.published import etrica_perplexity

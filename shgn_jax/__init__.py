@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 __all__ = ["load", "load_config"]
 
 
-def load(model: str | os.PathLike[str], *, precision: str = "auto") -> "EndingWriter":
+def load(
+    model: str | os.PathLike[str], *, precision: str = "auto", architecture: str | None = None
+) -> "EndingWriter":
     """Opens a run folder, or an exported model or its hub name.
 
     `precision` is `float32`, `bfloat16`, or `auto` for bfloat16 on accelerators that have it.
+    A model of your own needs its `architecture`, as `MODULE:CLASS`.
     """
     from shgn_jax.writer import EndingWriter  # Here, so that importing the package is quick.
 
-    return EndingWriter.load(model, precision)
+    return EndingWriter.load(model, precision, architecture)

@@ -20,7 +20,7 @@ from common.commands.flags import add_decoding_flags, decoding_options
 from common.data.corpus import Corpus, require_two_sentences
 from common.data.roc import shgn_split
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Assessment
 from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, score_files
 from common.text.readers import read_stories

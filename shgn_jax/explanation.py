@@ -10,31 +10,32 @@ import numpy as np
 from jaxtyping import Array
 
 from common.base.sharding import Placement, gather
-from common.data.batches import Batch, Batches
+from common.data.batches import Batches
 from common.data.examples import Example, Split
+from common.data.features import Collator
 from common.data.packing import Grid
+from common.nn.model import Batch
 from common.nn.params import Params
 from common.nn.products import true_float32
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
 from shgn_jax.models.shgn import Shgn
-from shgn_jax.task import ShgnTask
 
 _CONCEPTS_SHOWN = 5
 
 
 def explain(
-    task: ShgnTask,
+    collator: Collator,
     params: Params,
     examples: Sequence[Example],
     graphs: Sequence[StoryGraph],
     batch_size: int,
 ) -> list[dict[str, Any]]:
-    """For examples whose targets are the model's own endings. A missing head gives None."""
+    """Explains examples whose targets are the model's own endings. A missing head gives None."""
     placement, explanations = Placement(), {}
     grid = Grid.holding(min(batch_size * placement.devices, len(examples)), 1, placement.devices)
-    for loaded in Batches.one_pass(Split.of(examples), task, grid):
-        found = gather(_inspect(task.model, params, placement.split_rows(loaded.batch)))
+    for loaded in Batches.one_pass(Split.of(examples), collator.without_labels(), grid):
+        found = gather(_inspect(collator.model, params, placement.split_rows(loaded.batch)))
         for row, index in enumerate(loaded.places[:, 0]):
             if index >= 0:
                 own = {name: values[row] for name, values in found.items()}
@@ -53,7 +54,7 @@ def _inspect(model: Shgn, params: Params, batch: Batch) -> dict[str, Array]:
     if model.config.clue_weight:
         found["clues"] = bound.clues(nodes["word"])
     if "knowledge" in nodes:
-        bound.decode(bound.memory(nodes, inputs.context), target.tokens)
+        bound.decode(bound.memory(nodes, inputs.get("context")), target.tokens)
         layers = bound.variables["intermediates"]["decoder"].values()
         weights = jnp.stack([layer["cross_attention"]["weights"][0] for layer in layers])
         attention = weights.mean((0, 2)).mean(1, where=target.scored[..., None])

@@ -13,9 +13,9 @@ __all__ = ["prepare"]
 
 def prepare(config: ConfigDict) -> str:
     """Fills the cache with the config's examples, unless it has them, and returns their folder."""
-    from shgn_jax.data import preparation  # Here, so that --help is quick.
+    from shgn_jax.task import TASK  # Here, so that --help is quick.
 
-    return str(preparation.prepare(config).folder)
+    return str(TASK.prepare(config).dataset.folders[0])
 
 
 def main(argv: cli.Arguments = None) -> None:

@@ -26,18 +26,18 @@ def train(
     `on_log` is called with each line of `metrics.jsonl`, once it is written.
     """
     # Here and in `main`, so that --help is quick.
-    from common.training.run import train_and_export
-    from shgn_jax.assembly import assemble
+    from common.commands.train import train_and_export
+    from shgn_jax.task import TASK
 
-    return train_and_export(config, workdir, assemble, on_log)
+    return train_and_export(TASK, config, workdir, on_log)
 
 
 def main(argv: cli.Arguments = None) -> None:
     args, config = parse_training_flags(__doc__, argv, "configs/shgn_roc.py")
-    from common.commands.train import train_command
-    from shgn_jax.assembly import assemble
+    from common.commands.train import run_training
+    from shgn_jax.task import TASK
 
-    train_command(args, config, assemble)
+    run_training(TASK, args, config)
 
 
 if __name__ == "__main__":

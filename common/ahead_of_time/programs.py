@@ -1,6 +1,6 @@
 """The programs that a config would run, with abstract arguments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +8,14 @@ from ml_collections import ConfigDict
 
 from common.base.sharding import Placement, abstract
 from common.data.examples import Split
+from common.data.features import Collator
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generation_batches, generation_step
 from common.nn.decoding import Decoding, Search
 from common.nn.params import parameter_shapes
-from common.training.loop import training_batches
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
-from common.training.task import Stage
+from common.training.trainer import training_batches
 
 # Shapes come from this many stories, so that the answer does not wait for a whole corpus.
 _STORIES = 1024
@@ -41,25 +41,25 @@ def as_on_accelerator(config: ConfigDict, has_bfloat16: bool = True) -> ConfigDi
 
 
 def programs(
-    config: ConfigDict, stages: Sequence[Stage], split: Split, placement: Placement
+    config: ConfigDict, stages: Mapping[str, Collator], split: Split, placement: Placement
 ) -> Iterator[Program]:
     """Yields each stage's training step at its widest shape, then the last one's decoding."""
     settings = TrainSettings(config.seed, **config.train)
-    for stage in (stage for stage in stages if stage.share):
-        step = TrainStep(stage.task, settings, settings.warmup_steps + 1, placement)
+    for name, collator in stages.items():
+        step = TrainStep(collator, settings, settings.warmup_steps + 1, placement)
         batch = training_batches(split, step, _SURVEYED_STEPS).widest()
-        whole = np.int32(0), stage.task.table if step.has_table else None
+        whole = np.int32(0), collator.table if step.has_table else None
         arguments = abstract(batch, placement.rows), *abstract(whole, placement.replicated)
-        yield Program(f"train {stage.name}", step.program, (step.abstract_state, *arguments))
+        yield Program(f"train {name}", step.program, (step.abstract_state, *arguments))
 
-    task, decoding = stages[-1].task, Decoding(**config.decoding)
-    batches = generation_batches(task, split, decoding, DEFAULT_BATCH_SIZE, placement.devices)
+    collator, decoding = collator.without_labels(), Decoding(**config.decoding)
+    batches = generation_batches(collator, split, decoding, DEFAULT_BATCH_SIZE, placement.devices)
     batch = batches.widest()
-    shared = parameter_shapes(task.model), Search.of(decoding), np.uint32(0)
+    shared = parameter_shapes(collator.model), Search.of(decoding), np.uint32(0)
     rows = batch["inputs"], np.zeros(len(batch["target"].labels), np.int32), None
     yield Program(
         "decode",
-        generation_step(task.model, task.special, placement.mesh),
+        generation_step(collator.model, collator.special, placement.mesh),
         (*abstract(shared, placement.replicated), *abstract(rows, placement.rows)),
         is_loop=True,
     )

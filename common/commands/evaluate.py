@@ -12,7 +12,7 @@ from common.base.cli import add_host_flags, make_parser, positive_int
 from common.base.errors import require
 from common.commands.flags import add_precision_flag
 from common.inference import MODEL_HELP
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Evaluator
 from common.scoring.optional import BERTSCORE_MODEL, METRICS
 from common.scoring.score_files import read_outputs
 from common.text.story import SPLITS
@@ -78,21 +78,21 @@ def run_evaluation(
     args: argparse.Namespace,
     evaluate_model: Callable[..., dict[str, Any]],
 ) -> None:
-    """`evaluate_model` takes the options of an `Assessment`."""
+    """`evaluate_model` takes the options of an `Evaluator`."""
     given = vars(args)
-    options = {field.name: given[field.name] for field in fields(Assessment) if field.name in given}
+    options = {field.name: given[field.name] for field in fields(Evaluator) if field.name in given}
     if args.predictions:
         for_files = {"predictions", "references", "contexts", "events", *options}
         refuse_all_but(parser, args, for_files - {"save_predictions"}, "goes with --model")
         require(args.references, "--predictions needs --references")
         events = Path(args.events) if given.get("events") else None
-        assessment = Assessment(paper, **options)
-        with assessment.claimed():
+        evaluator = Evaluator(paper, **options)
+        with evaluator.claimed():
             outputs = read_outputs(args.predictions, args.references, args.contexts, events)
             if not args.contexts:
                 log.info("Repetition, relevance and the copying baseline need --contexts")
-            scores, scored = assessment.record(outputs)
-        assessment.save(scores, scored)
+            scores, scored = evaluator.record(outputs)
+        evaluator.save(scores, scored)
         print(json.dumps(scores, indent=1))
     else:
         from common.base.hosts import join_hosts, write_results

@@ -1,26 +1,87 @@
-"""What the `train` command does with its flags, for either model."""
+"""A whole run, for either task: from a config to an exported model."""
 
 import argparse
 import json
+import logging
+import os
 
 from ml_collections import ConfigDict
 
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.ahead_of_time.report import estimate
 from common.ahead_of_time.targets import Target
+from common.base.config import flatten, load_config
+from common.base.disk import disk_advice, full_disk_cause
+from common.base.errors import require_finite
 from common.base.hosts import join_hosts, write_results
-from common.base.runtime import choose_platform
-from common.training.run import Assemble, train_and_export
+from common.base.runtime import choose_platform, find_devices, memory_advice
+from common.base.sharding import Placement
+from common.commands.task import Task, architecture_of
+from common.nn.decoding import Decoding
+from common.training.memory import advice_for_step
+from common.training.metrics import OnLog
+from common.training.run_folder import RunFolder
+from common.training.settings import TrainSettings
+from common.training.stopwatch import Stopwatch
+from common.training.trainer import Trainer
+from common.weights.card import make_card
+
+log = logging.getLogger("storygen")
+
+_MORE_ROOM = "Earlier checkpoints are intact: make room, and run the same command to resume."
 
 
-def train_command(args: argparse.Namespace, config: ConfigDict, assemble: Assemble) -> None:
+def run_training(task: Task, args: argparse.Namespace, config: ConfigDict) -> None:
+    """Does what the flags of `train` ask for."""
     if args.compile_for:
         target = Target.named(args.compile_for, config.parallel.mode)
         config = as_on_accelerator(config, target.has_bfloat16)
-        stages, prepared, *_ = assemble(config)
-        for program in programs(config, stages, prepared.split("train"), target.placement):
+        model, _, dataset = prepared = task.prepare(config)
+        stages = [x for x in model.stages(config, dataset) if x.share]
+        collators = {stage.name: prepared.collator(stage.model) for stage in stages}
+        for program in programs(config, collators, dataset.split("train"), target.placement):
             print(json.dumps(estimate(program, target)), flush=True)
     else:
         choose_platform(config.parallel.platform)
         join_hosts(args)
-        write_results([train_and_export(config, args.workdir, assemble)])
+        write_results([train_and_export(task, config, args.workdir)])
+
+
+def train_and_export(
+    task: Task, config: ConfigDict, workdir: str | os.PathLike[str], on_log: OnLog | None = None
+) -> str:
+    """Prepares the data, runs what is left of the training, and returns the model's folder."""
+    watch, run = Stopwatch(), RunFolder(workdir)
+    require_finite(flatten(config.to_dict()))  # It may have been changed since it was loaded.
+    settings, decoding = TrainSettings(config.seed, **config.train), Decoding(**config.decoding)
+    changed = {key: x for key, x in vars(decoding).items() if x != vars(Decoding(1))[key]}
+    for message in decoding.idle(changed):
+        log.warning("decoding.%s", message)
+    run.require_writable()
+    placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
+    with watch.timing("preparing"):
+        model, codec, dataset = prepared = task.prepare(config)
+    # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
+    logging.getLogger("absl").addFilter(_is_not_a_full_disk)
+    with (
+        disk_advice(run.path, _MORE_ROOM),
+        memory_advice(advice_for_step(settings, placement)),
+        run.claimed(config, dataset.record, load_config(task.usual_config)),
+    ):
+        if run.finished:
+            log.info("This run has already finished.")
+            return str(run.model)
+        splits = dataset.split("train"), dataset.split("val")
+        trainer = Trainer(run, *splits, prepared.collator, settings, placement, watch, on_log)
+        step, params = trainer.fit(model.stages(config, dataset))
+        architecture, record = architecture_of(config, task), dataset.record
+        writer = task.writer(architecture, model, params, codec, decoding, record)
+        card = make_card(task.introduction, config.to_dict(), record, run.validation_at(step))
+        with watch.timing("saving"):
+            run.export(card, writer.save)
+        log.info(watch.summary())
+    return str(run.model)
+
+
+def _is_not_a_full_disk(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and full_disk_cause(record.exc_info[1]))

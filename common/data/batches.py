@@ -1,37 +1,24 @@
 """Turns lists of stories into batches of a few static shapes."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Int
 
-from common.data.examples import Lengths, Split
+from common.data.examples import Split
+from common.data.features import Collator
 from common.data.packing import Grid, Widths, balance, choose_shapes, fit
-from common.data.rows import Rows, look_up
-
-Batch = dict[str, Any]
-"""Arrays whose first axis is the row. `inputs` is what the model's `encode` takes."""
+from common.data.rows import look_up
+from common.nn.model import Batch
 
 _SURVEYED_STORIES = 64_000
 _HEAVIEST_STORIES = 1024  # Those of the later batches that are surveyed too, for each stream.
 
 
-class Collator(Protocol):
-    @property
-    def table(self) -> np.ndarray | None:
-        """The array that a batch's `TableRows` point into, if it has any."""
-
-    def lengths(self, features: Lengths) -> Lengths:
-        """Returns the room that each story takes in each stream, the decoder's first."""
-
-    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
-        """Returns the batch of these rows, with the given width for each stream."""
-
-
-class Loaded(NamedTuple):
+class PackedBatch(NamedTuple):
     batch: Batch
     """This host's rows. The other fields describe those of all hosts."""
     places: Int[np.ndarray, "rows slots"]
@@ -73,17 +60,17 @@ class Batches:
     def __len__(self) -> int:
         return len(self._order)
 
-    def __iter__(self) -> Iterator[Loaded]:
+    def __iter__(self) -> Iterator[PackedBatch]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int) -> Loaded:
+    def __getitem__(self, index: int) -> PackedBatch:
         stories = np.asarray(self._order[index])
         lengths = self._lengths_of(stories)
         slots, need = balance(lengths, self._grid)
         slots = -np.sort(-slots)  # Empty slots last.
         places, widths = np.where(slots < 0, -1, stories[slots]), fit(self.shapes, need)
         batch, tokens = self._collate(own_rows(places), widths), int(lengths[:, 0].sum())
-        return Loaded(batch, places, tokens, len(places) * int(widths[0]))
+        return PackedBatch(batch, places, tokens, len(places) * int(widths[0]))
 
     def widest(self) -> Batch:
         """An empty batch of the last shape."""
@@ -108,7 +95,7 @@ class Batches:
 
     def _collate(self, places: Int[np.ndarray, "rows slots"], widths: Widths) -> Batch:
         named = dict(zip(self._streams, widths.tolist(), strict=True))
-        batch = self._collator.collate(Rows(self._split, places), named)
+        batch = self._collator.collate(self._split, places, named)
         return look_up(batch, self._collator.table) if self._looked_up else batch
 
 

@@ -82,9 +82,11 @@ class Corpus:
         return self.locate(None if self.path is None else bundled.resolve(self.path))
 
 
-def require_two_sentences(stories: Sequence[Story]) -> None:
+def require_two_sentences(stories: list[Story]) -> list[Story]:
+    """Returns the stories, if each has a sentence to read and one to write."""
     for story in stories:
         require(len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more")
+    return stories
 
 
 def _first(stories: list[Story], limit: int | None, split: str) -> list[Story]:

@@ -39,6 +39,10 @@ class Ragged:
     def offsets(self) -> Int[np.ndarray, " vectors"]:
         return np.cumsum(self.lengths) - self.lengths
 
+    @functools.cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max())
+
     def __getitem__(self, index: int) -> Shaped[np.ndarray, " length"]:
         return self.values[self.offsets[index] :][: self.lengths[index]]
 

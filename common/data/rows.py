@@ -1,6 +1,7 @@
 """Lays the features of a batch's stories into its rows, with no loop over stories."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,18 +11,12 @@ from jaxtyping import Bool, Int, Shaped
 
 from common.base.errors import require
 from common.data.examples import Ragged, Split, ranges
-from common.nn.sequences import Tokens
-
-
-class Target(NamedTuple):
-    tokens: Tokens
-    labels: Int[Any, "rows length"]
-    scored: Bool[Any, "rows length"]
-    """False on padding and on the prefix, which is given and not predicted."""
+from common.nn.decoding import SpecialTokens
+from common.nn.sequences import Target, Tokens
 
 
 class TableRows(NamedTuple):
-    """Stands in a batch for rows of its task's table, until `look_up` fetches them."""
+    """Stands in a batch for rows of the collator's table, until `look_up` fetches them."""
 
     indices: Int[Any, "rows length"]
 
@@ -64,6 +59,10 @@ class Rows:
 
     split: Split
     places: Int[np.ndarray, "rows slots"]
+    widths: Mapping[str, int]
+    """Of each stream."""
+    special: SpecialTokens
+    vocab_size: int
 
     def feature(self, name: str, skip: int = 0, drop: int = 0) -> Ragged:
         """Returns a vector for each slot, row by row, cut as `Ragged.take` cuts it."""
@@ -72,22 +71,22 @@ class Rows:
     def stream(self, feature: Ragged, width: int) -> Stream:
         return Stream(feature.lengths.reshape(self.places.shape), width)
 
-    def lay_out(self, name: str, width: int) -> Int[np.ndarray, "rows width"]:
-        feature = self.feature(name)
-        return self.stream(feature, width).lay_out(feature.values)
-
-    def tokens(self, names: tuple[str, ...], width: int, vocab_size: int) -> Tokens:
+    def tokens(self, names: tuple[str, ...], stream: str) -> Tokens:
         """Returns the named features of each story as one sequence."""
         ids = Ragged.joined([self.feature(name) for name in names])
-        return self.stream(ids, width).tokens(ids.values, vocab_size)
+        return self.stream(ids, self.widths[stream]).tokens(ids.values, self.vocab_size)
 
-    def target(self, width: int, vocab_size: int, prefix_length: int) -> Target:
+    @functools.cached_property
+    def target(self) -> Target:
         """Each text runs from its prefix to its end token, and takes one position fewer."""
         read, predicted = self.feature("target", drop=1), self.feature("target", skip=1)
-        stream = self.stream(read, width)
-        tokens = stream.tokens(read.values, vocab_size)
-        labels = stream.lay_out(_checked(predicted.values, vocab_size))
-        return Target(tokens, labels, stream.real & (tokens.positions >= prefix_length - 1))
+        stream = self.stream(read, self.widths["target"])
+        tokens = stream.tokens(read.values, self.vocab_size)
+        labels = stream.lay_out(_checked(predicted.values, self.vocab_size))
+        words = scored = stream.real & (tokens.positions >= len(self.special.prefix) - 1)
+        for separator in self.special.separators:
+            words = words & (labels != separator)
+        return Target(tokens, labels, scored, words)
 
 
 def look_up(batch: Any, table: Any) -> Any:

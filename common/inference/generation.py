@@ -18,12 +18,12 @@ from common.base.runtime import memory_advice
 from common.base.sharding import AXIS, Placement, gather
 from common.data.batches import Batches, batches_of, own_rows
 from common.data.examples import Example, Split
+from common.data.features import Collator
 from common.data.packing import Grid
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
+from common.nn.model import Model
 from common.nn.params import Params, replaced, rounded
 from common.nn.products import true_float32
-from common.nn.seq2seq import Seq2Seq
-from common.training.task import Task
 
 log = logging.getLogger("storygen")
 
@@ -38,7 +38,7 @@ Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
 
 
 @functools.cache
-def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Callable[..., Array]:
+def generation_step(model: Model, special: SpecialTokens, mesh: Mesh) -> Callable[..., Array]:
     @true_float32
     def generate_batch(
         params: Params,
@@ -52,8 +52,10 @@ def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Calla
         # Once, or XLA would round the weights again for each token.
         params = replaced(params, jax.lax.optimization_barrier(rounded(params, model.dtype)))
         apply = functools.partial(model.apply, {"params": params})
-        cache: Any = apply(inputs, search.beams, method="start")
         keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.key(seed), indices)
+        # No token has this index, so what the model draws is independent of the sampling.
+        own_keys = jax.vmap(jax.random.fold_in, (0, None))(keys, np.uint32(2**32 - 1))
+        cache: Any = apply(inputs, own_keys, search.beams, method="start")
         step: Any = functools.partial(apply, method="step")
         return decode(step, cache, keys, search, special, sentences)
 
@@ -66,21 +68,21 @@ def generation_step(model: Seq2Seq, special: SpecialTokens, mesh: Mesh) -> Calla
 
 
 def generation_batches(
-    task: Task, split: Split, decoding: Decoding, batch_size: int, devices: int
+    collator: Collator, split: Split, decoding: Decoding, batch_size: int, devices: int
 ) -> Batches:
-    """One story a row. Stories with inputs of like length go together, to end at like times."""
+    """Returns batches of one story a row. Inputs of like length go together, to end together."""
     # Each candidate takes the memory of a story, and so counts as one.
     per_device = max(batch_size // decoding.candidates, 1)
-    _, *encoded = task.lengths(split.lengths).values()
+    _, *encoded = collator.lengths(split.lengths).values()
     order = np.argsort(np.sum(encoded, axis=0), kind="stable")
     grid = Grid.holding(min(per_device * devices, len(split)), 1, devices)
     # An empty row would ramble on and hold its device up, so the last batch repeats stories.
     order = np.pad(order, (0, -len(order) % grid.rows), mode="edge")
-    return Batches(split, task, batches_of(order, grid.rows), grid)
+    return Batches(split, collator, batches_of(order, grid.rows), grid)
 
 
 def generate_tokens(
-    task: Task,
+    collator: Collator,
     params: Params,
     examples: Sequence[Example],
     decoding: Decoding,
@@ -98,21 +100,21 @@ def generate_tokens(
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
     require_finite({"batch_size": batch_size})
     require_seed(seed)
-    task.special.require_room(decoding.max_new_tokens, _positions(params))
+    collator, special = collator.without_labels(), collator.special
+    special.require_room(decoding.max_new_tokens, collator.model.max_tokens)
     if sentences:
-        room = (1 + len(task.special.separators)) * max(sentences)
+        room = (1 + len(special.separators)) * max(sentences)
         require(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
-    placement, special = Placement(), task.special
-    split, search = Split.of(examples), Search.of(decoding)
-    generate_batch = generation_step(task.model, special, placement.mesh)
-    batches = generation_batches(task, split, decoding, batch_size, placement.devices)
+    placement, split, search = Placement(), Split.of(examples), Search.of(decoding)
+    generate_batch = generation_step(collator.model, special, placement.mesh)
+    batches = generation_batches(collator, split, decoding, batch_size, placement.devices)
     if len(examples) <= FEW_STORIES * placement.devices:
-        streams = task.lengths(split.lengths)
+        streams = collator.lengths(split.lengths)
         least = [(least_widths or {}).get(stream, _LEAST_WIDTH) for stream in streams]
         batches.shapes = _power_of_two(np.maximum(batches.shapes, least))
-        search = _with_spare_room(search, _positions(params) - len(special.prefix))
+        search = _with_spare_room(search, collator.model.max_tokens - len(special.prefix))
         if sentences is None and special.separators:
             sentences = [0] * len(examples)  # Free, but by the program that can hold them.
     drawn = np.zeros((len(examples), decoding.candidates, decoding.max_new_tokens), np.int32)
@@ -147,7 +149,3 @@ def _with_spare_room(search: Search, most: int) -> Search:
 
 def _power_of_two(sizes: Int[Any, "*shape"]) -> Int[np.ndarray, "*shape"]:
     return 2 ** np.ceil(np.log2(sizes)).astype(int)
-
-
-def _positions(params: Params) -> int:
-    return len(params["decoder"]["positions"])

@@ -13,14 +13,13 @@ from tqdm.auto import tqdm
 
 from common.base.runtime import memory_advice
 from common.base.sharding import Placement, gather
-from common.data.batches import Batch, Batches
+from common.data.batches import Batches
 from common.data.examples import Example, Split
+from common.data.features import Collator
 from common.data.packing import Grid
-from common.nn.decoding import SpecialTokens
+from common.nn.model import Batch, Model
 from common.nn.params import Params
 from common.nn.products import true_float32
-from common.nn.seq2seq import Seq2Seq
-from common.training.task import Task
 
 _STORIES_PER_ROW = 4
 # Scoring holds the logits of all of a story's tokens, and decoding those of one.
@@ -35,23 +34,23 @@ class StoryLosses(NamedTuple):
 
 
 def story_losses(
-    task: Task, params: Params, examples: Sequence[Example], batch_size: int
+    collator: Collator, params: Params, examples: Sequence[Example], batch_size: int
 ) -> StoryLosses:
     placement, sums = Placement(), np.zeros((len(examples), 2, 2))
-    batches = scoring_batches(task, examples, batch_size)
+    batches = scoring_batches(collator.without_labels(), examples, batch_size)
     with memory_advice(_less_memory(len(examples), batch_size)):
         for batch, places, *_ in tqdm(batches, "Scoring", leave=False, delay=2):
-            static = task.model, task.special, places.shape[1]
+            static = collator.model, places.shape[1]
             in_slots = gather(_slot_sums(*static, params, placement.split_rows(batch)))
             sums[places[places >= 0]] = in_slots[places >= 0]
     return StoryLosses(sums[:, 0], sums[:, 1])
 
 
-def scoring_batches(task: Task, examples: Sequence[Example], batch_size: int) -> Batches:
+def scoring_batches(collator: Collator, examples: Sequence[Example], batch_size: int) -> Batches:
     devices = jax.device_count()
     stories = min(math.ceil(batch_size * _SHARE_OF_BATCH) * devices, len(examples))
     grid = Grid.holding(stories, _STORIES_PER_ROW, devices)
-    return Batches.one_pass(Split.of(examples), task, grid)
+    return Batches.one_pass(Split.of(examples), collator, grid)
 
 
 def _less_memory(stories: int, batch_size: int) -> str:
@@ -61,14 +60,14 @@ def _less_memory(stories: int, batch_size: int) -> str:
     return f"lower --batch-size to {int(at_a_time // 2 / _SHARE_OF_BATCH)}"
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 1))
 @true_float32
 def _slot_sums(
-    model: Seq2Seq, special: SpecialTokens, slots: int, params: Params, batch: Batch
+    model: Model, slots: int, params: Params, batch: Batch
 ) -> Float[Array, "rows slots 2 2"]:
-    tokens, labels, scored = batch["target"]
+    tokens, labels, scored, words = batch["target"]
     bound = model.bind({"params": params})
     losses = bound.losses(bound.decode(bound.encode(batch["inputs"]), tokens), labels)
     in_slot = scored[:, None] & (tokens.segments[:, None] == jnp.arange(1, slots + 1)[:, None])
-    counted = jnp.stack([in_slot & special.is_word(labels)[:, None], in_slot], axis=2)
+    counted = jnp.stack([in_slot & words[:, None], in_slot], axis=2)
     return jnp.stack([(losses[:, None, None] * counted).sum(-1), counted.sum(-1)], axis=-1)

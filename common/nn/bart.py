@@ -1,11 +1,9 @@
 """BART (Lewis et al. 2020)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
-import jax.numpy as jnp
-
-from common.nn.seq2seq import Seq2Seq
+from common.nn.model import Model
 from common.nn.sequences import Encoded, Tokens
 from common.nn.transformer import Decoder, Encoder, TransformerConfig
 from common.nn.vocabulary import Vocabulary
@@ -22,9 +20,10 @@ class BartConfig:
         return BartConfig(vocab_size, *stacks)
 
 
-class Bart(Seq2Seq):
+class Bart(Model):
+    """The pretrained network, whose parameters the tasks' models start from."""
+
     config: BartConfig
-    dtype: Any = jnp.float32
 
     def setup(self) -> None:
         config = self.config
@@ -32,8 +31,8 @@ class Bart(Seq2Seq):
         self.encoder = Encoder(config.encoder, self.dtype)
         self.decoder = Decoder(config.decoder, self.dtype)
 
-    def encode(self, inputs: Tokens) -> Encoded:
-        return self.encoder(self.vocabulary(inputs.ids), inputs)
+    def encode(self, inputs: Mapping[str, Tokens]) -> Encoded:
+        return self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])
 
     def trace(self) -> None:
-        self(Tokens.placeholder(), Tokens.placeholder())
+        self({"source": Tokens.placeholder()}, Tokens.placeholder())

@@ -1,4 +1,4 @@
-"""Loss terms, kept as a sum and a weight so that they add up over devices and batches."""
+"""Loss terms, kept as a sum and a count so that they add up over devices and batches."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,8 +8,10 @@ from jaxtyping import Array, Bool, Float
 
 
 class Term(NamedTuple):
+    """A sum over tokens, stories or the like, and their number."""
+
     total: Float[Any, ""]
-    weight: Float[Any, ""]
+    size: Float[Any, ""]
 
     @classmethod
     def over(cls, values: Float[Array, "*shape"], mask: Bool[Array, "*shape"]) -> "Term":
@@ -18,11 +20,12 @@ class Term(NamedTuple):
     @property
     def mean(self) -> Float[Any, ""]:
         """Zero when there was nothing to count."""
-        return self.total / (self.weight + (self.weight == 0))
+        return self.total / (self.size + (self.size == 0))
 
 
 Terms = dict[str, Term]
 
 
-def combine(terms: Terms, coefficients: Mapping[str, float]) -> Float[Any, ""]:
-    return sum(coefficient * terms[name].mean for name, coefficient in coefficients.items())
+def combine(terms: Terms, weights: Mapping[str, Any]) -> Float[Any, ""]:
+    """Returns the loss: the sum of the named terms' means, each times its weight."""
+    return sum(weight * terms[name].mean for name, weight in weights.items())

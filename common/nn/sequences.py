@@ -18,6 +18,26 @@ class Tokens(NamedTuple):
         return cls(zero, zero, zero + 1)
 
 
+class Target(NamedTuple):
+    """What the decoder reads, and the token that it should predict at each place."""
+
+    tokens: Tokens
+    labels: Int[Any, "rows length"]
+    scored: Bool[Any, "rows length"]
+    """False on padding and on the prefix, which is given and not predicted."""
+    words: Bool[Any, "rows length"]
+    """Also false on separators, which are not text."""
+
+    @classmethod
+    def placeholder(cls) -> "Target":
+        tokens = Tokens.placeholder()
+        return cls(tokens, tokens.ids, tokens.segments > 0, tokens.segments > 0)
+
+    @property
+    def stories(self) -> Float[Any, ""]:
+        return self.tokens.segments.max(-1).sum(dtype=jnp.float32)
+
+
 class Encoded(NamedTuple):
     """What a decoder attends to."""
 

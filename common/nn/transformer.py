@@ -47,7 +47,7 @@ class TransformerConfig:
         )
 
 
-class Cache(NamedTuple):
+class KVCache(NamedTuple):
     """What decoding keeps, with keys and values for each layer. A story's beams share one row.
 
     Each step adds an entry for each beam, and entries never move: a beam that takes over another's
@@ -59,8 +59,7 @@ class Cache(NamedTuple):
     memory: tuple[KeyValues, ...]
     memory_mask: Bool[Array, "stories 1 memory"]
 
-    def with_room(self, length: int) -> "Cache":
-        """For `length` positions, which is no fewer than it has."""
+    def with_room(self, length: int) -> "KVCache":
         _, beams, entries = self.own_mask.shape
         return self._replace(
             own=tuple(past.padded_to(length * beams) for past in self.own),
@@ -140,11 +139,11 @@ class Decoder(Stack):
             x = layer(x, layer.self_attention.project(x), own_mask, source, memory_mask)
         return x
 
-    def start(self, memory: Encoded, beams: int) -> Cache:
-        """With no room yet."""
+    def start(self, memory: Encoded, beams: int) -> KVCache:
+        """Returns an empty cache, to which `with_room` adds the room."""
         stories, heads = len(memory.states), self.config.heads
         empty = jnp.zeros((stories, heads, 0, self.config.width // heads), self.dtype)
-        return Cache(
+        return KVCache(
             own=(KeyValues(empty.mT, empty),) * len(self.layers),
             own_mask=jnp.zeros((stories, beams, 0), bool),
             memory=tuple(layer.cross_attention.project(memory.states) for layer in self.layers),
@@ -156,8 +155,8 @@ class Decoder(Stack):
         words: Float[Array, "stories beams width"],
         parents: Int[Array, "stories beams"],
         index: Int[Array, ""],
-        cache: Cache,
-    ) -> tuple[Float[Array, "stories beams width"], Cache]:
+        cache: KVCache,
+    ) -> tuple[Float[Array, "stories beams width"], KVCache]:
         """Position `index` alone, of beams that each continue their parent's past."""
         x, (_, beams, entries) = self._embed(words, index), cache.own_mask.shape
         inherited = jnp.take_along_axis(cache.own_mask, parents[..., None], axis=1)

@@ -59,6 +59,13 @@ class Tokenizer:
             raise UserError(f"the tokenizer has no {token} token")
         return found
 
+    def token_of(self, number: int) -> str:
+        return self._backend.id_to_token(number)
+
+    def spell(self, ids: Iterable[int]) -> str:
+        """Returns the text that gives these ids, with its special tokens."""
+        return self._backend.decode([int(token) for token in ids], skip_special_tokens=False)
+
     def encode(self, text: str) -> list[int]:
         """The ids of the text alone, without start and end marks."""
         return self._backend.encode(text, add_special_tokens=False).ids

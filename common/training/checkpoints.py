@@ -22,7 +22,7 @@ from common.base.hosts import is_first_host, largest_on_any_host, wait_for_hosts
 from common.base.paths import has_special_characters, is_remote, plain_path
 from common.base.runtime import is_out_of_memory
 from common.nn.params import Params
-from common.training.step import NOT_FINITE_ADVICE, State
+from common.training.step import NOT_FINITE_ADVICE, TrainState
 
 log = logging.getLogger("storygen")
 
@@ -37,12 +37,12 @@ def _val_loss(metrics: Any) -> float:
 
 class Snapshot(NamedTuple):
     step: int
-    state: State
+    state: TrainState
     val_loss: float | None
-    inspections: State
+    inspections: TrainState
 
     @classmethod
-    def of(cls, step: int, state: State, val_loss: float | None) -> "Snapshot":
+    def of(cls, step: int, state: TrainState, val_loss: float | None) -> "Snapshot":
         """Starts all that the devices must compute for a save."""
         return cls(step, state, val_loss, jax.tree.map(_inspect, state))
 
@@ -95,7 +95,7 @@ class Checkpoints:
     def lowest_loss(self) -> float:
         return min((_val_loss(x.metrics) for x in self._checkpointer.checkpoints), default=math.inf)
 
-    def latest(self, abstract: State) -> tuple[int, State] | None:
+    def latest(self, abstract: TrainState) -> tuple[int, TrainState] | None:
         return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
 
     def best_params(self, abstract: Params) -> tuple[int, Params]:
@@ -126,7 +126,9 @@ class Checkpoints:
                     log.info("Trying %s again", path)
                     path.rename(step)
 
-    def _first_sound(self, candidates: Sequence[Any], abstract: State) -> tuple[int, State] | None:
+    def _first_sound(
+        self, candidates: Sequence[Any], abstract: TrainState
+    ) -> tuple[int, TrainState] | None:
         damaged, found = {}, None
         for saved in candidates:
             with _damage() as causes:
@@ -196,7 +198,7 @@ def _sums(x: jax.Array) -> UInt32[jax.Array, " 2"]:
     return jnp.stack([checksum, jnp.isfinite(x).all()])
 
 
-def _checksums(inspections: State) -> dict[str, int]:
+def _checksums(inspections: TrainState) -> dict[str, int]:
     return {
         part: sum(int(x[0]) for x in jax.tree.leaves(tree)) % 2**32
         for part, tree in jax.device_get(inspections).items()

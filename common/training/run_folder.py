@@ -58,8 +58,13 @@ class RunFolder:
             raise UserError(f"cannot write {self.path}: {error.strerror}") from None
 
     @contextlib.contextmanager
-    def claimed(self, config: ConfigDict, data: dict[str, Any]) -> Iterator[None]:
-        """Keeps other runs out. The first host holds the lock for all of this run's hosts."""
+    def claimed(
+        self, config: ConfigDict, data: dict[str, Any], defaults: ConfigDict
+    ) -> Iterator[None]:
+        """Keeps other runs out. The first host holds the lock for all of this run's hosts.
+
+        A run from a release that lacked a key did what that key's value in `defaults` does.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             held: bool | None = True
@@ -72,7 +77,7 @@ class RunFolder:
                 not largest_on_any_host(held is False),
                 f"{self.path} is in use by another run; stop that one, or choose another --workdir",
             )
-            self._record(config, data)
+            self._record(config, data, defaults)
             yield
 
     def validation_at(self, step: int) -> dict[str, Any] | None:
@@ -90,7 +95,7 @@ class RunFolder:
             save(self.model)
         wait_for_hosts()
 
-    def _record(self, config: ConfigDict, data: dict[str, Any]) -> None:
+    def _record(self, config: ConfigDict, data: dict[str, Any], defaults: ConfigDict) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
         record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
         shared = [lasting_settings(record), config.train.to_dict(), config.parallel.mode]
@@ -107,7 +112,7 @@ class RunFolder:
             parsers = flatten(earlier).get("prepared.parser"), data.get("parser")
             if started and parsers[0] != parsers[1]:
                 log.warning("This run began with %s and now has %s; parses may differ", *parsers)
-            differences = _differences(earlier, json.loads(json.dumps(record)))
+            differences = _differences(earlier, json.loads(json.dumps(record)), defaults)
             require(
                 not (started and differences),
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "
@@ -148,11 +153,14 @@ class RunFolder:
         return earlier
 
 
-def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """A key that a later release adds is none: by default it does what that run did."""
-    before, after = lasting_settings(earlier), lasting_settings(now)
+def _differences(earlier: dict[str, Any], now: dict[str, Any], defaults: ConfigDict) -> list[str]:
+    usual, before, after = map(lasting_settings, (defaults.to_dict(), earlier, now))
+    # What was prepared is compared where both have it: a file that is not read has no hash.
+    keys = {key for key in before if key in after or not key.startswith("prepared.")}
+    keys |= usual.keys() & after.keys()
+    before, after = usual | before, usual | after
     return [
         f"{key} was {before[key]!r} and is now {after.get(key)!r}"
-        for key in sorted(before)
+        for key in sorted(keys)
         if before[key] != after.get(key)
     ]

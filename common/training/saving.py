@@ -13,7 +13,7 @@ from common.base.hosts import largest_on_any_host
 from common.base.sharding import Placement, abstract, gather
 from common.nn.params import Params
 from common.training.checkpoints import Checkpoints, Snapshot
-from common.training.step import State
+from common.training.step import TrainState
 
 # Validated states are written no faster than this: for EtriCA's 2.2 GB, once in 55 seconds.
 _BYTES_PER_SECOND = 40_000_000
@@ -47,7 +47,7 @@ class Saver:
         self._saved_at = time.monotonic()
         return self._checkpoints
 
-    def is_due(self, state: State, is_validated: bool) -> bool:
+    def is_due(self, state: TrainState, is_validated: bool) -> bool:
         """Returns every host the same answer, and raises what went wrong in the background."""
         if self._writing.done():
             self._writing.result()
@@ -59,11 +59,11 @@ class Saver:
         is_due = not pause or (time.monotonic() - self._saved_at >= pause and self._writing.done())
         return bool(largest_on_any_host(is_due))
 
-    def keep_if_best(self, step: int, state: State, val_loss: float) -> None:
+    def keep_if_best(self, step: int, state: TrainState, val_loss: float) -> None:
         if self._is_best(val_loss):
             self._unwritten_best = Snapshot.of(step, _copy(state), val_loss)
 
-    def save(self, step: int, state: State, val_loss: float | None, is_last: bool) -> None:
+    def save(self, step: int, state: TrainState, val_loss: float | None, is_last: bool) -> None:
         """`is_last` says that no step follows in this stage, so the state needs no copy."""
         is_best = self._is_best(val_loss)
         self._writing.result()
@@ -108,12 +108,12 @@ def _write(checkpoints: Checkpoints, snapshots: list[Snapshot]) -> None:
     checkpoints.wait()
 
 
-def _copy(state: State) -> State:
+def _copy(state: TrainState) -> TrainState:
     """The next step uses the state itself up."""
     return jax.device_put(state, may_alias=False)
 
 
-def _has_room(state: State) -> bool:
+def _has_room(state: TrainState) -> bool:
     """Whether the devices can hold two copies beside the most that they have held."""
     shards = [x.addressable_shards[0] for x in jax.tree.leaves(state)]
     memory = shards[0].device.memory_stats() or {}

@@ -13,15 +13,15 @@ from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from common.base.sharding import AXIS, Placement, abstract
-from common.data.batches import Batch
+from common.data.features import Collator
 from common.data.rows import look_up
 from common.nn.losses import Term, Terms, combine
+from common.nn.model import Batch, Model, Step, loss_terms
 from common.nn.params import Params, parameter_shapes, replaced, rounded
 from common.nn.products import true_float32
 from common.training.settings import TrainSettings
-from common.training.task import Task
 
-State = dict[str, Any]
+TrainState = dict[str, Any]
 """`params`; `optimizer`, with Adam's `count`, `mu` and `nu`; and `rounded`.
 
 `rounded` has the large matrices in the compute type, by path. The update writes them while it has
@@ -45,23 +45,24 @@ def learning_rate(settings: TrainSettings, steps: int) -> optax.Schedule:
 
 
 def gradients(
-    task: Task,
+    model: Model,
     params: Params,
     batch: Batch,
+    step: Step,
     key: PRNGKeyArray,
     accumulation: int = 1,
     sum_devices: Callable[[Any], Any] = lambda tree: tree,
 ) -> tuple[Params, Terms]:
-    """The gradient of the whole batch's loss, computed in `accumulation` parts."""
-    # Only the weights of these terms are used, so the compiler drops the model's pass.
-    whole = task.terms(params, batch, None) if accumulation > 1 else None
+    """Returns the gradient of the whole batch's loss, computed in `accumulation` parts."""
+    # Only the sizes of these terms are used, so the compiler drops the model's pass.
+    whole = loss_terms(model, params, batch, step) if accumulation > 1 else None
 
     @functools.partial(jax.grad, has_aux=True)
     def of_part(params: Params, part: Batch, key: PRNGKeyArray) -> tuple[Array, Terms]:
-        terms = task.terms(params, part, key)
-        weights = sum_devices({name: term.weight for name, term in (whole or terms).items()})
-        shares = {name: Term(term.total, weights[name]) for name, term in terms.items()}
-        return combine(shares, task.coefficients), terms
+        terms = loss_terms(model, params, part, step, key)
+        sizes = sum_devices({name: term.size for name, term in (whole or terms).items()})
+        shares = {name: Term(term.total, sizes[name]) for name, term in terms.items()}
+        return combine(shares, model.loss_weights(step)), terms
 
     def add_part(sums: Any, inputs: tuple[Batch, PRNGKeyArray]) -> tuple[Any, None]:
         return jax.tree.map(jnp.add, sums, of_part(params, *inputs)), None
@@ -77,15 +78,19 @@ def gradients(
 
 @dataclass(frozen=True, eq=False)
 class TrainStep:
-    task: Task
+    collator: Collator
     settings: TrainSettings
     steps: int
     placement: Placement
 
+    @property
+    def model(self) -> Model:
+        return self.collator.model
+
     @true_float32
     def update(
-        self, state: State, batch: Batch, step: Int[Array, ""], table: Array | None
-    ) -> tuple[State, Metrics]:
+        self, state: TrainState, batch: Batch, step: Int[Array, ""], table: Array | None
+    ) -> tuple[TrainState, Metrics]:
         batch = look_up(batch, table)
         key = jax.random.fold_in(jax.random.key(self.settings.seed), step)
         compute = functools.partial(gradients, accumulation=self.settings.accumulation)
@@ -95,9 +100,9 @@ class TrainStep:
         # In float32 for the gradient's sake only: XLA drops the two casts.
         widened = {path: x.astype(jnp.float32) for path, x in state["rounded"].items()}
         params = replaced(state["params"], widened)
-        grads, terms = compute(self.task, params, batch, key)
+        grads, terms = compute(self.model, params, batch, step, key)
         metrics = {
-            "loss": combine(terms, self.task.coefficients),
+            "loss": combine(terms, self.model.loss_weights(step)),
             "grad_norm": _norm(grads),
             **{name: term.mean for name, term in terms.items()},
         }
@@ -111,7 +116,7 @@ class TrainStep:
         by_device = jax.tree.map(lambda x: x.reshape(own.devices, -1, *x.shape[1:]), batch)
         return jax.device_put(by_device, own.rows)
 
-    def __call__(self, state: State, batch: Batch, step: int) -> tuple[State, Metrics]:
+    def __call__(self, state: TrainState, batch: Batch, step: int) -> tuple[TrainState, Metrics]:
         """Updates with a batch from `place`, and uses `state` up."""
         placement, results = self.placement, self.program(state, batch, np.int32(step), self.table)
         if placement.mode != "pmap":
@@ -123,12 +128,12 @@ class TrainStep:
 
     @property
     def has_table(self) -> bool:
-        """Whether the devices keep the task's table, so that batches need only point into it."""
-        return self.task.table is not None and self.task.table.nbytes <= _MOST_TABLE_BYTES
+        """Whether the devices keep the collator's table, so that batches need only point into it."""
+        return self.collator.table is not None and self.collator.table.nbytes <= _MOST_TABLE_BYTES
 
     @functools.cached_property
     def table(self) -> Array | None:
-        return self.placement.replicate(self.task.table) if self.has_table else None
+        return self.placement.replicate(self.collator.table) if self.has_table else None
 
     @functools.cached_property
     def program(self) -> Any:
@@ -146,16 +151,16 @@ class TrainStep:
         )
 
     @functools.cached_property
-    def abstract_state(self) -> State:
-        def of(params: Params) -> State:
+    def abstract_state(self) -> TrainState:
+        def of(params: Params) -> TrainState:
             return self.completed(
                 {"params": params, "optimizer": optax.scale_by_adam().init(params)}
             )
 
-        shapes = jax.eval_shape(of, parameter_shapes(self.task.model))
+        shapes = jax.eval_shape(of, parameter_shapes(self.model))
         return abstract(shapes, self.placement.of_state(shapes))
 
-    def initial_state(self, params: Params) -> State:
+    def initial_state(self, params: Params) -> TrainState:
         """Array by array: a program for the whole state would take seconds to compile."""
 
         def placed(x: Any, like: Any) -> Array:
@@ -171,11 +176,11 @@ class TrainStep:
             {"params": params, "optimizer": jax.tree.map(zeros, wanted["optimizer"])}
         )
 
-    def completed(self, state: State) -> State:
+    def completed(self, state: TrainState) -> TrainState:
         """Returns the whole state, from its `stored` parts."""
-        return {**state, "rounded": rounded(state["params"], self.task.model.dtype)}
+        return {**state, "rounded": rounded(state["params"], self.model.dtype)}
 
-    def _descend(self, state: State, grads: Params, norm: Float[Array, ""]) -> State:
+    def _descend(self, state: TrainState, grads: Params, norm: Float[Array, ""]) -> TrainState:
         """Not an `optax.chain`, whose state would tie checkpoints to the order of its links."""
         settings, moments = self.settings, state["optimizer"]
         rate = learning_rate(settings, self.steps)(moments.count)
@@ -187,7 +192,7 @@ class TrainStep:
         return {"params": params, "optimizer": moments}
 
 
-def stored(state: State) -> State:
+def stored(state: TrainState) -> TrainState:
     """Returns the parts of the state that a checkpoint holds."""
     return {part: state[part] for part in ("params", "optimizer")}
 

@@ -1,4 +1,4 @@
-"""A task's loss over a whole split, without dropout."""
+"""A model's loss over a whole split, without dropout."""
 
 import functools
 
@@ -7,37 +7,37 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from common.base.sharding import Placement
-from common.data.batches import Batch, Batches
+from common.data.batches import Batches
 from common.data.rows import look_up
 from common.nn.losses import Terms, combine
+from common.nn.model import LAST_STEP, Batch, Model, loss_terms
 from common.nn.params import Params
 from common.nn.products import true_float32
-from common.training.task import Task
 
 Suffixes = str | tuple[str, ...]
 
 
 def validate(
-    task: Task, params: Params, batches: Batches, table: jax.Array | None = None
+    model: Model, params: Params, batches: Batches, table: jax.Array | None = None
 ) -> dict[str, float]:
-    """The loss, each term's mean and the perplexity. Sums are divided once, at the end."""
-    terms = summed_terms(task, params, batches, table=table)
+    """Returns the loss, each term's mean and the perplexity. Sums are divided once, at the end."""
+    terms = summed_terms(model, params, batches, table=table)
     means = {name: float(term.mean) for name, term in terms.items()}
-    loss, ppl = combine(terms, task.coefficients), np.exp(means["words"])
+    loss, ppl = combine(terms, model.loss_weights(LAST_STEP)), np.exp(means["words"])
     return {"loss": float(loss), "ppl": float(ppl), **means}
 
 
 def summed_terms(
-    task: Task,
+    model: Model,
     params: Params,
     batches: Batches,
     suffix: Suffixes = "",
     table: jax.Array | None = None,
 ) -> Terms:
-    """Those whose names end in `suffix`. What only the others need is never computed."""
+    """Returns the terms whose names end in `suffix`. The others are never computed."""
     placement, parts = Placement(), []
     for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
-        parts.append(_terms(task, suffix, params, placement.split_rows(loaded.batch), table))
+        parts.append(_terms(model, suffix, params, placement.split_rows(loaded.batch), table))
         jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
     return jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
 
@@ -45,7 +45,7 @@ def summed_terms(
 @functools.partial(jax.jit, static_argnums=(0, 1))
 @true_float32
 def _terms(
-    task: Task, suffix: Suffixes, params: Params, batch: Batch, table: jax.Array | None
+    model: Model, suffix: Suffixes, params: Params, batch: Batch, table: jax.Array | None
 ) -> Terms:
-    terms = task.terms(params, look_up(batch, table), None)
+    terms = loss_terms(model, params, look_up(batch, table))
     return {name: term for name, term in terms.items() if name.endswith(suffix)}

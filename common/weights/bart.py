@@ -1,6 +1,7 @@
 """Converts between a BART checkpoint and our parameters."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from flax.traverse_util import flatten_dict
@@ -61,6 +62,7 @@ def bart_config(checkpoint: Checkpoint) -> BartConfig:
 
 
 def bart_params(checkpoint: Checkpoint) -> Params:
+    """Returns the checkpoint's `vocabulary`, `encoder` and `decoder`."""
     config = bart_config(checkpoint)
     if checkpoint.is_random:
         return initialise(Bart(config), seed=0)
@@ -90,8 +92,26 @@ def convert_stacks(
     return convert(source, tensors, _table(config, stacks), shapes, _UNUSED)
 
 
-def bart_tensors(params: Params, config: BartConfig) -> dict[str, np.ndarray]:
-    """The way back, to the tensors of `BartForConditionalGeneration`."""
+def bart_for_transformers(
+    config: BartConfig, params: Params
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """Returns the settings and the tensors of `BartForConditionalGeneration`."""
+    decoder = config.decoder
+    settings = {
+        "architectures": ["BartForConditionalGeneration"],
+        "model_type": "bart",
+        "is_encoder_decoder": True,
+        "vocab_size": config.vocab_size,
+        "d_model": decoder.width,
+        "max_position_embeddings": decoder.max_positions,
+        "activation_function": decoder.activation,
+        "scale_embedding": decoder.embedding_scale != 1,
+        **dict.fromkeys(["dropout", "attention_dropout", "activation_dropout"], decoder.dropout),
+    }
+    for side, stack in (("encoder", config.encoder), ("decoder", decoder)):
+        settings[f"{side}_layers"] = stack.layers
+        settings[f"{side}_attention_heads"] = stack.heads
+        settings[f"{side}_ffn_dim"] = stack.mlp_width
     flat = flatten_dict(params, sep="/")
     tensors = {}
     for ours, theirs, _ in _table(config, _STACKS):
@@ -106,7 +126,7 @@ def bart_tensors(params: Params, config: BartConfig) -> dict[str, np.ndarray]:
             tensors[name] = np.ascontiguousarray(tensor.T)
         if ours.endswith("key/kernel"):
             tensors[name.replace("weight", "bias")] = np.zeros_like(tensor[0])
-    return tensors
+    return settings, tensors
 
 
 def _table(config: BartConfig, stacks: Mapping[str, str]) -> list[Row]:
@@ -125,15 +145,3 @@ def _table(config: BartConfig, stacks: Mapping[str, str]) -> list[Row]:
         table += module_rows(f"{ours}/norm", f"{theirs}.layernorm_embedding")
         table += layer_rows(ours, f"{theirs}.layers", stack.layers, modules)
     return table
-
-
-def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:
-    """Keeps the first `known` tokens, and gives each later one an embedding like theirs."""
-    embedding, bias = (params["vocabulary"][name][:known] for name in ("embedding", "bias"))
-    noise = np.random.default_rng(seed).standard_normal((size - known, embedding.shape[1]))
-    added = (embedding.mean(0) + noise * embedding.std(0)).astype(np.float32)
-    vocabulary = {
-        "embedding": pad_vocabulary(np.concatenate([embedding, added])),
-        "bias": pad_vocabulary(np.pad(bias, (0, size - known))),
-    }
-    return {**params, "vocabulary": vocabulary}

@@ -24,6 +24,19 @@ def pad_vocabulary(tensor: np.ndarray) -> np.ndarray:
     return np.pad(tensor, [(0, spare)] + [(0, 0)] * (tensor.ndim - 1))
 
 
+def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:
+    """Keeps the first `known` tokens, and gives each later one an embedding like theirs."""
+    kept = {name: values[:known] for name, values in params["vocabulary"].items()}
+    embedding = kept["embedding"]
+    noise = np.random.default_rng(seed).standard_normal((size - known, embedding.shape[1]))
+    added = {
+        "embedding": embedding.mean(0) + noise * embedding.std(0),
+        "bias": np.zeros(len(noise)),
+    }
+    joined = {name: np.concatenate([kept[name], added[name]], dtype=np.float32) for name in kept}
+    return {**params, "vocabulary": {name: pad_vocabulary(x) for name, x in joined.items()}}
+
+
 def module_rows(ours: str, theirs: str) -> list[Row]:
     """A layer norm if its name says so, and otherwise a dense layer."""
     bias: Row = (f"{ours}/bias", f"{theirs}.bias", unchanged)

@@ -1,10 +1,12 @@
 """The exported model folder: settings, weights and tokenizer, with nothing pickled."""
 
 import contextlib
+import inspect
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import flax.linen as nn
@@ -13,7 +15,7 @@ import safetensors.numpy
 from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from common.base.cache import cache_root, fingerprint
+from common.base.cache import cache_root, fingerprint, fingerprint_files
 from common.base.checksums import changed_files, checksums
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
@@ -86,6 +88,7 @@ class Export:
         with reading(folder / _SETTINGS) as file:
             settings = json.loads(file.read_text())
             version, found = settings.pop("format_version"), settings.pop("kind")
+            settings.setdefault("architecture", kind)  # Each task once had only one.
         require_format(folder, version, FORMAT_VERSION)
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
         require_unclaimed(folder / CARD, folder.parent / RUN_SETTINGS, folder.parent / JOURNAL)
@@ -97,6 +100,14 @@ class Export:
         """A section of the settings, as a dataclass."""
         with reading(self.folder / _SETTINGS, "damaged, or from a later release"):
             return from_dict(kind, self.settings[name])
+
+    @property
+    def architecture(self) -> str:
+        return str(self.settings["architecture"])
+
+    @property
+    def card(self) -> str:
+        return (self.folder / CARD).read_text() if (self.folder / CARD).exists() else ""
 
     @property
     def data(self) -> dict[str, Any]:
@@ -142,7 +153,14 @@ def _leaves_the_folder(name: str) -> bool:
 def _fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
     """Finding out takes a trace of the whole model, so the cache remembers the shapes that fit."""
     found = {path: x.shape for path, x in tensors.items()}
-    mark = cache_root() / "checked" / fingerprint([stamp(FORMAT_VERSION), repr(model), found])
+    source = Path(inspect.getfile(type(model)))  # A user's own may have been edited.
+    key = [
+        stamp(FORMAT_VERSION),
+        repr(model),
+        found,
+        fingerprint_files(filter(Path.exists, [source])),
+    ]
+    mark = cache_root() / "checked" / fingerprint(key)
     if os.path.exists(mark):
         return True
     wanted = flatten_dict(parameter_shapes(model), sep="/")

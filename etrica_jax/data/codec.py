@@ -1,26 +1,36 @@
 """From a story's text to the model's token ids."""
 
-import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+import functools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
 
-import numpy as np
+from etils import epath
+from ml_collections import ConfigDict
 
 from common.base.errors import require
+from common.base.outputs import require_unclaimed
+from common.data.codec import Codec, regrouped
+from common.data.dataset import Dataset
 from common.data.examples import Example, token_ids
 from common.nn.decoding import SpecialTokens
+from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.names import MASK, MASKS
 from common.text.plans import PLAN_END, PLAN_NEXT, PLAN_START
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
+from common.weights.export import Export
+from etrica_jax.data.trimming import Trimming
+from etrica_jax.planning.event_graph import EVENT_GRAPH
 
 SEPARATOR = "<sen>"
-ADDED_TOKENS = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR
 
 
 @dataclass(frozen=True)
 class Notation:
+    """How a model wants a story spelled as tokens."""
+
     separators: tuple[str, ...] = (SEPARATOR,)
     """The tokens after each sentence."""
     leading_space: bool = True
@@ -30,7 +40,7 @@ class Notation:
 
 
 @dataclass(frozen=True)
-class Codec:
+class StoryCodec(Codec):
     """The three sequences of a story:
 
     context  <s> first sentence </s>
@@ -38,12 +48,51 @@ class Codec:
     target   </s> <s> sentence <sen> sentence <sen> </s>
     """
 
-    tokenizer: Tokenizer
-    form: TextForm
-    max_tokens: int
-    notation: Notation = field(default_factory=Notation)
+    added_tokens = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR
 
-    @property
+    notation: Notation = field(default_factory=Notation)
+    trimming: Trimming = field(default_factory=Trimming)
+    """How the training stories were shortened, and so how stories to score are."""
+    event_graph: epath.Path | None = None
+    """Its file, which is read only to plan."""
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
+        data = config.data
+        form, trimming = TextForm(data.form), Trimming(data.max_sentences, data.max_tokens)
+        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), trimming)
+
+    def fitted(self, dataset: Dataset) -> Self:
+        form = replace(self.form, casing=dataset.casing)
+        return replace(self, form=form, event_graph=epath.Path(dataset.file(EVENT_GRAPH)))
+
+    @classmethod
+    def load(cls, export: Export, model: Model) -> Self:
+        require_unclaimed(export.folder / EVENT_GRAPH)
+        return cls(
+            export.tokenizer(model.vocab_size),
+            export.setting("text", TextForm),
+            model.max_tokens,
+            export.setting("notation", Notation),
+            export.setting("trimming", Trimming),
+            export.folder / EVENT_GRAPH,
+        )
+
+    def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
+        settings = {"trimming": asdict(self.trimming), "notation": asdict(self.notation)}
+        if self.event_graph is None:
+            return settings, []
+        (folder / EVENT_GRAPH).write_bytes(self.event_graph.read_bytes())
+        return settings, [EVENT_GRAPH]
+
+    def source_text(self) -> str:
+        example = self.encode(Story(("Tom lost his dog.",), ""), ["searched park", "found dog"])
+        return self.tokenizer.spell([*example["context"], *example["events"]])
+
+    def trimmed(self, stories: list[Story], split: str) -> list[Story]:
+        return self.trimming.apply(stories, self.words, split)
+
+    @functools.cached_property
     def special(self) -> SpecialTokens:
         tokenizer, separators = self.tokenizer, self._separators
         masks = MASKS if self.form.name == "masked" else ()
@@ -57,7 +106,7 @@ class Codec:
         )
 
     def encode(self, story: Story, plan: Sequence[str]) -> Example:
-        """A story of one sentence gives an example to generate from."""
+        """Returns the three sequences. A story of one sentence gives an example to continue."""
         return self.encode_many([story], [plan])[0]
 
     def encode_many(
@@ -89,16 +138,7 @@ class Codec:
             "target": token_ids(
                 [tokenizer.end, *tokenizer.enclose(target)], self.max_tokens, story.origin
             ),
-            "similarities": np.zeros(0, np.float32),
         }
-
-    def decode(self, ids: Iterable[int]) -> str:
-        """In the corpus' form, with a space for each separator."""
-        runs = itertools.groupby(ids, self._separators.__contains__)
-        return " ".join(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
-
-    def reference(self, story: Story) -> str:
-        return " ".join(map(self.form.to_corpus, story.sentences[1:]))
 
     def words(
         self, groups: Sequence[Sequence[str]], bare_masks: bool = False
@@ -109,8 +149,7 @@ class Codec:
             texts = [MASK.sub(lambda x: x[0][1:-1], text) for text in texts]
         if self.notation.leading_space:
             texts = [" " + text for text in texts]
-        ids = iter(self.tokenizer.encode_many(texts))
-        return [list(itertools.islice(ids, len(group))) for group in groups]
+        return regrouped(self.tokenizer.encode_many(texts), groups)
 
     @property
     def _separators(self) -> tuple[int, ...]:

@@ -3,16 +3,19 @@
 import bisect
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from common.base.errors import require
 from common.data.corpus import require_two_sentences
 from common.text.layouts.cells import report_skipped
 from common.text.story import Story
-from etrica_jax.data.codec import Codec
 
 log = logging.getLogger("storygen")
+
+
+Tokenise = Callable[[Sequence[Sequence[str]]], list[list[list[int]]]]
+"""Returns the token ids of each sentence of each story."""
 
 
 @dataclass(frozen=True)
@@ -25,14 +28,14 @@ class Trimming:
         for key, value in vars(self).items():
             require(value is None or value > 1, f"data.{key} is {value}; it must be 2 or more")
 
-    def apply(self, stories: Sequence[Story], codec: Codec, split: str) -> list[Story]:
-        """With a limit set, a story left with one sentence is skipped. Otherwise it is an error."""
+    def apply(self, stories: list[Story], tokenise: Tokenise, split: str) -> list[Story]:
+        """Returns the shortened stories. One of one sentence is skipped, or with no limit refused."""
         if self == Trimming():
             require_two_sentences(stories)
         kept, skipped = [], []
-        shortened = self.shorten(stories, codec)
+        shortened = self.shorten(stories, tokenise)
         pairs = [story.sentences for story in shortened if len(story.sentences) <= 2]
-        fitting = dict(zip(pairs, self._fitting(pairs, codec), strict=True))
+        fitting = dict(zip(pairs, self._fitting(pairs, tokenise), strict=True))
         for story in shortened:
             if len(story.sentences) > 2 or fitting[story.sentences] == 2:
                 kept.append(story)
@@ -42,11 +45,11 @@ class Trimming:
         require(kept, f"no story of the {split} split has two sentences that fit")
         return kept
 
-    def shorten(self, stories: Sequence[Story], codec: Codec) -> list[Story]:
+    def shorten(self, stories: Sequence[Story], tokenise: Tokenise) -> list[Story]:
         """Drops whole sentences from the end, with their events. The first two always stay."""
         shortened, by_sentences, by_tokens = [], 0, 0
         beginnings = [story.sentences[: self.max_sentences] for story in stories]
-        counts = self._fitting(beginnings, codec)
+        counts = self._fitting(beginnings, tokenise)
         for story, sentences, fitting in zip(stories, beginnings, counts, strict=True):
             count = max(fitting, min(len(sentences), 2))
             by_tokens += count < len(sentences)
@@ -62,9 +65,9 @@ class Trimming:
             )
         return shortened
 
-    def _fitting(self, stories: Sequence[Sequence[str]], codec: Codec) -> list[int]:
+    def _fitting(self, stories: Sequence[Sequence[str]], tokenise: Tokenise) -> list[int]:
         """Counts how many of each story's first sentences fit."""
         if self.max_tokens is None:
             return list(map(len, stories))
-        ends = (itertools.accumulate(len(ids) + 1 for ids in own) for own in codec.words(stories))
+        ends = (itertools.accumulate(len(ids) + 1 for ids in own) for own in tokenise(stories))
         return [bisect.bisect_right(list(own), self.max_tokens) for own in ends]

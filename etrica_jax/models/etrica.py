@@ -1,28 +1,41 @@
-"""EtriCA's network. Equation numbers are the paper's."""
+"""EtriCA, and as its variants BART and HINT (Guan et al. 2021). Equation numbers are EtriCA's."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+from ml_collections import ConfigDict
 
 from common.base.errors import require, require_choice
+from common.data.features import Feature
 from common.nn.attention import Attention
 from common.nn.bart import BartConfig
-from common.nn.seq2seq import Seq2Seq
+from common.nn.losses import Term, Terms
+from common.nn.model import Batch, Model, PreparedData, Stage, Step
+from common.nn.params import Params, initialise
 from common.nn.sequences import Encoded, Tokens, concatenate, same_story
-from common.nn.transformer import Decoder, Encoder, States
+from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
+from common.text.tokenizer import Tokenizer
+from common.weights.bart import bart_config, bart_for_transformers, bart_params
+from common.weights.checkpoint import Checkpoint
+from common.weights.convert import resize_vocabulary
+from etrica_jax.data.codec import SEPARATOR
+from etrica_jax.data.features import CONTEXT, CONTEXT_AND_EVENTS, EVENTS, Sentences, TargetSentences
 
-# For each `model.inputs`: the model's input streams, and the features joined to make each.
-STREAMS: dict[str, dict[str, tuple[str, ...]]] = {
-    "separate": {"source": ("context",), "events": ("events",)},
-    "joined": {"source": ("context", "events")},
-    "context": {"source": ("context",)},
-    "events": {"source": ("events",)},
+_INPUTS = {
+    "separate": {"source": CONTEXT, "events": EVENTS},
+    "joined": {"source": CONTEXT_AND_EVENTS},
+    "context": {"source": CONTEXT},
+    "events": {"source": EVENTS},
 }
+_REACH = 2  # The order head says whether a sentence comes up to this many places before another.
+_TRUE_STORY_WEIGHT = 0.01  # As in HINT's code: in a true story, the answer is always yes.
 
 
 @dataclass(frozen=True)
@@ -36,10 +49,18 @@ class EtricaConfig:
     order_weight: float = 0.0
 
     def __post_init__(self) -> None:
-        require_choice("model.inputs", self.inputs, STREAMS)
+        require_choice("model.inputs", self.inputs, _INPUTS)
         require_choice("model.fusion", self.fusion, ("attention", "decoder", "none"))
         require(self.sentence_weight >= 0, "model.sentence_weight must not be negative")
         require(self.order_weight >= 0, "model.order_weight must not be negative")
+
+    @property
+    def vocab_size(self) -> int:
+        return self.bart.vocab_size
+
+    @property
+    def decoder(self) -> TransformerConfig:
+        return self.bart.decoder
 
     def as_plain_bart(self) -> "EtricaConfig":
         return replace(self, inputs="joined", sentence_weight=0.0, order_weight=0.0)
@@ -73,11 +94,63 @@ class SentencePairs(nn.Module):
         return states @ w @ states.mT  # Equation 15.
 
 
-class Etrica(Seq2Seq):
+class Etrica(Model):
     """With one input stream and no sentence loss, this is BART; with an order loss, HINT."""
 
     config: EtricaConfig
-    dtype: Any = jnp.float32
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
+        """Each field of the config class but `bart` comes from the `model` key of its name."""
+        model, share = config.model, config.stages.bart_share
+        require(0 <= share < 1, f"stages.bart_share is {share}; it must be from 0 to under 1")
+        require_choice("stages.inherit", config.stages.inherit, ("all", "event_encoder"))
+        bart = bart_config(Checkpoint.find(model.pretrained)).adapted(len(tokenizer), model.dropout)
+        kind = cls.config_class()
+        return cls(kind(bart, **{field.name: model[field.name] for field in fields(kind)[1:]}))
+
+    def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
+        """BART comes first, then two encoders (appendix A.1). One encoder has one stage."""
+        checkpoint, share = Checkpoint.find(config.model.pretrained), config.stages.bart_share
+
+        def pretrained(_: Params | None = None) -> Params:
+            known = len(checkpoint.tokenizer())
+            return resize_vocabulary(bart_params(checkpoint), known, self.vocab_size, config.seed)
+
+        def hand_over(tuned: Params | None) -> Params:
+            base = tuned if tuned and config.stages.inherit == "all" else pretrained()
+            copies = {
+                "event_encoder": (tuned or base)["encoder"],
+                "fusion_decoder": base["decoder"],
+            }
+            return initialise(self, config.seed, base | copies)
+
+        plain = self.config.as_plain_bart()
+        if self.config.inputs == "separate":
+            first = Stage("bart", share, Etrica(plain, self.dtype), pretrained)
+            return [first, Stage("etrica", 1 - share, self, hand_over)]
+        name = "hint" if self.config.order_weight else "etrica"
+        return [Stage("bart" if self.config == plain else name, 1.0, self, hand_over)]
+
+    def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        if type(self) is Etrica and self.config == self.config.as_plain_bart():
+            return bart_for_transformers(self.config.bart, params)
+        return super().for_transformers(params)
+
+    @property
+    def inputs(self) -> Mapping[str, Feature]:
+        return _INPUTS[self.config.inputs]
+
+    @property
+    def labels(self) -> Mapping[str, Feature]:
+        if self.config.order_weight:
+            return {"sentences": TargetSentences(), "shuffled": TargetSentences(shuffled=True)}
+        return {"sentences": TargetSentences()} if self.config.sentence_weight else {}
+
+    @property
+    def notation(self) -> Mapping[str, Any]:
+        # HINT reads a sentence's place in the story at a second token after it.
+        return {"separators": (SEPARATOR, "<s>")} if self.config.order_weight else {}
 
     def setup(self) -> None:
         bart, encoder = self.config.bart, self.config.bart.encoder
@@ -90,7 +163,7 @@ class Etrica(Seq2Seq):
         self.similarity = SentencePairs()
         self.order = SentencePairs()
 
-    def encode(self, inputs: dict[str, Tokens]) -> Encoded:
+    def encode(self, inputs: Mapping[str, Tokens]) -> Encoded:
         source = self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])  # F_c.
         if self.config.inputs != "separate":
             return source
@@ -105,14 +178,61 @@ class Etrica(Seq2Seq):
         fused = events.states + self.config.fusion_scale * attended  # Equation 5.
         return concatenate(source, Encoded(fused, events.segments))  # Equation 6.
 
-    def similarities(self, states: Float[Array, "*rows n width"]) -> Float[Array, "*rows n n"]:
-        u = self.similarity(states)
-        return jax.nn.sigmoid(u + u.mT)  # Equation 16.
+    def loss_terms(self, batch: Batch, step: Step) -> Terms:
+        memory, target = self.encode(batch["inputs"]), batch["target"]
+        states = self.decode(memory, target.tokens)  # Equation 7.
+        text = self.text_terms(states, target)  # Equations 8 to 10.
+        if "sentences" not in batch:
+            return text
+        terms = self._sentence_terms(states, batch["sentences"])
+        if wrong := batch.get("shuffled"):  # The same encoding, and no language-model loss.
+            states = self.decode(memory, wrong.tokens)
+            terms = jax.tree.map(jnp.add, terms, self._sentence_terms(states, wrong))
+        return text | terms
 
-    def trace(self) -> None:
-        tokens = Tokens.placeholder()
-        self(dict.fromkeys(STREAMS[self.config.inputs], tokens), tokens)
+    def loss_weights(self, step: Step) -> Mapping[str, Any]:
+        config = self.config
+        weights = {"lm": 1.0, "sentence": config.sentence_weight, "order": config.order_weight}
+        return {name: weight for name, weight in weights.items() if weight}  # Equation 12.
+
+    def _sentence_terms(self, states: States, sentences: Sentences) -> Terms:
+        def after_sentences(offset: int) -> Float[Array, "rows slots n width"]:
+            picked = jax.vmap(lambda row, at: row[at])(states, sentences.separators + offset)
+            return picked.astype(jnp.float32)
+
+        terms = {}
         if self.config.sentence_weight:
-            self.similarity(self.vocabulary(tokens.ids))
+            u = self.similarity(after_sentences(0))
+            errors = jnp.abs(sentences.similarities - jax.nn.sigmoid(u + u.mT))  # Equation 16.
+            errors = jnp.maximum(errors, self.config.sentence_margin)  # Equation 11.
+            terms["sentence"] = _summed_over_stories(errors, sentences.pairs)
         if self.config.order_weight:
-            self.order(self.vocabulary(tokens.ids))
+            terms |= _order_terms(self.order(after_sentences(1)), sentences)
+        return terms
+
+
+def _order_terms(logits: Float[Array, "rows slots n n"], sentences: Sentences) -> Terms:
+    """For each sentence and the two after it: does it truly come one or two places before them?"""
+
+    def shortly_before(places: Int[Array, "*stories n"]) -> Bool[Array, "*stories n n"]:
+        gaps = places[..., None, :] - places[..., :, None]
+        return (gaps > 0) & (gaps <= _REACH)
+
+    as_read = jnp.arange(logits.shape[-1])
+    asked, labels = sentences.pairs & shortly_before(as_read), shortly_before(sentences.places)
+    is_shuffled = (sentences.real & (sentences.places != as_read)).any(-1)[..., None, None]
+    losses = -jax.nn.log_sigmoid(jnp.where(labels, logits, -logits))
+    losses *= jnp.where(is_shuffled, 1, _TRUE_STORY_WEIGHT)
+    return {
+        "order": _summed_over_stories(losses, asked),
+        "order_accuracy": Term.over((logits > 0) == labels, asked & is_shuffled),
+        "order_positives": Term.over(labels, asked & is_shuffled),
+    }
+
+
+def _summed_over_stories(
+    values: Float[Array, "rows slots n n"], pairs: Bool[Array, "rows slots n n"]
+) -> Term:
+    """Returns the sum of each story's mean over its pairs."""
+    counts = pairs.sum((-1, -2))
+    return Term.over((values * pairs).sum((-1, -2)) / jnp.maximum(counts, 1), counts > 0)

@@ -1,83 +1,132 @@
-"""From a story's text to the model's examples."""
+"""From a story's text to the examples that an ending model reads."""
 
-import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from etils import epath
+from ml_collections import ConfigDict
 
 from common.base.workers import in_workers
+from common.data.codec import Codec, regrouped
+from common.data.dataset import Dataset
 from common.data.examples import Example, token_ids
+from common.data.features import vectors_read_by
 from common.nn.decoding import SpecialTokens
+from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
-from shgn_jax.data.labels import sentiment
+from common.weights.export import Export
+from shgn_jax.data.endings import sentiment
+from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
 
-
-class NodeTexts:
-    """Numbers each distinct text, so that it is embedded once."""
-
-    def __init__(self) -> None:
-        self._numbers = {"": 0}  # The global node, and padding.
-
-    def number(self, texts: Sequence[str]) -> np.ndarray:
-        return np.array([self._numbers.setdefault(t, len(self._numbers)) for t in texts], np.int32)
-
-    @property
-    def texts(self) -> list[str]:
-        return list(self._numbers)
+log = logging.getLogger("storygen")
 
 
 @dataclass(frozen=True)
-class Codec:
-    tokenizer: Tokenizer
-    form: TextForm
-    max_tokens: int
-    reads_text: bool
-    """Whether the model is BART, which also reads the context's tokens."""
+class Notation:
+    bart_prefix: bool = False
+    """Whether the target has the end token before its start token, as BART's does."""
+
+
+class Encoding(NamedTuple):
+    examples: list[Example]
+    table: np.ndarray | None
+    """The features of each distinct node text. The examples hold indices into it."""
+    graphs: list[StoryGraph]
+
+
+@dataclass(frozen=True)
+class EndingCodec(Codec):
+    """A story's last sentence is its ending, which is empty while it is still to write."""
+
+    notation: Notation = field(default_factory=Notation)
+    graph_reader: GraphReader | None = None
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
+        form = TextForm(config.data.form)
+        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation))
+
+    def fitted(self, dataset: Dataset) -> Self:
+        file = epath.Path(dataset.file(GRAPH))
+        reader = GraphReader.load(file.parent) if file.exists() else None
+        return replace(self, form=replace(self.form, casing=dataset.casing), graph_reader=reader)
+
+    @classmethod
+    def load(cls, export: Export, model: Model) -> Self:
+        tokenizer, form = export.tokenizer(model.vocab_size), export.setting("text", TextForm)
+        reader = GraphReader.load(export.folder) if "edges" in vectors_read_by(model) else None
+        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), reader)
+
+    def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
+        return {}, self.graph_reader.save(folder) if self.graph_reader else []
 
     @property
     def special(self) -> SpecialTokens:
-        tokenizer = self.tokenizer
-        prefix = (tokenizer.end, tokenizer.start) if self.reads_text else (tokenizer.start,)
-        return SpecialTokens(prefix, tokenizer.end, tokenizer.pad)
+        start, end = self.tokenizer.start, self.tokenizer.end
+        prefix = (end, start) if self.notation.bart_prefix else (start,)
+        return SpecialTokens(prefix, end, self.tokenizer.pad)
 
-    def encode(
-        self, stories: Sequence[Story], graphs: Sequence[StoryGraph] | None, texts: NodeTexts
-    ) -> list[Example]:
-        """Each story's last sentence is its ending, which is empty when it is still to write."""
-        examples = self._text_features(stories)
-        for example, graph in zip(examples, graphs or (), strict=graphs is not None):
-            nodes, types, receivers, senders, *_ = graph.to_jraph()
-            example |= {kind: texts.number(own) for kind, own in nodes.items()}
-            example |= {"edges": types, "senders": senders, "receivers": receivers}
-            example["clues"] = np.array([w in graph.clue_words for w in graph.words], np.int32)
-        return examples
+    def source_text(self) -> str:
+        told = "Tom lost his dog. He looked all day. He heard a bark. He ran out."
+        return self.tokenizer.spell(self.contexts([Story((told, ""), "")])[0])
 
-    def _text_features(self, stories: Sequence[Story]) -> list[Example]:
-        endings = [story.sentences[-1] for story in stories]
-        targets = self._words([[ending] for ending in endings])
-        sentiments = list(in_workers(sentiment, endings, seconds_each=1e-4))
+    def encode(self, stories: Sequence[Story], wanted: Collection[str]) -> Encoding:
+        """Returns each story's target, and its `wanted` vectors."""
+        vectors = {
+            x: make(self, stories) for x, make in VECTORS.items() if x in ("target", *wanted)
+        }
+        examples = [{name: own[n] for name, own in vectors.items()} for n in range(len(stories))]
+        if self.graph_reader is None:
+            return Encoding(examples, None, [])
+        self._warn_of_lost_case(self.graph_reader, stories)
+        graphs = list(self.graph_reader.builder.build([s.sentences[:-1] for s in stories]))
+        nodes, texts = graph_examples(graphs)
+        examples = [own | more for own, more in zip(examples, nodes, strict=True)]
+        return Encoding(examples, self.graph_reader.embed(texts, len(stories)), graphs)
+
+    def targets(self, stories: Sequence[Story]) -> list[np.ndarray]:
         prefix, end = self.special.prefix, self.tokenizer.end
-        examples = [
-            {
-                "target": token_ids([*prefix, *target, end], self.max_tokens, story.origin),
-                "sentiment": np.array([SENTIMENTS.index(label)], np.int32),
-            }
-            for story, target, label in zip(stories, targets, sentiments, strict=True)
-        ]
-        if self.reads_text:
-            contexts = self._words([story.sentences[:-1] for story in stories])
-            for example, story, context in zip(examples, stories, contexts, strict=True):
-                source = self.tokenizer.enclose(context)
-                example["context"] = token_ids(source, self.max_tokens, story.origin)
-        return examples
+        endings = self._words([story.sentences[-1:] for story in stories])
+        return self._checked([[*prefix, *ids, end] for ids in endings], stories)
+
+    def contexts(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        contexts = self._words([story.sentences[:-1] for story in stories])
+        return self._checked(list(map(self.tokenizer.enclose, contexts)), stories)
+
+    def sentiments(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        labels = in_workers(sentiment, [s.sentences[-1] for s in stories], seconds_each=1e-4)
+        return [np.array([SENTIMENTS.index(label)], np.int32) for label in labels]
 
     def _words(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
         """Returns the token ids of each group's sentences, joined and as in mid-sentence."""
-        sentences = iter(self.form.to_corpus_many([s for group in groups for s in group]))
-        texts = [" " + " ".join(itertools.islice(sentences, len(group))) for group in groups]
-        return self.tokenizer.encode_many(texts)
+        sentences = self.form.to_corpus_many([s for group in groups for s in group])
+        return self.tokenizer.encode_many([" " + " ".join(x) for x in regrouped(sentences, groups)])
+
+    def _checked(self, ids: Sequence[list[int]], stories: Sequence[Story]) -> list[np.ndarray]:
+        return [token_ids(x, self.max_tokens, s.origin) for x, s in zip(ids, stories, strict=True)]
+
+    def _warn_of_lost_case(self, reader: GraphReader, stories: Sequence[Story]) -> None:
+        uncased = [story for story in stories if " ".join(story.sentences[:-1]).islower()]
+        # A model whose training stories had no capitals either has lost nothing.
+        knew_capitals = not "".join(self.form.casing.values()).islower()
+        if uncased and knew_capitals and not reader.builder.settings.lower_case:
+            log.warning(
+                "%d of %d contexts have no capitals, such as %s. This model's graph reads case, "
+                "so the ending may differ from that of the story as usually written",
+                *(len(uncased), len(stories), uncased[0].origin),
+            )
+
+
+VECTORS = {
+    "target": EndingCodec.targets,
+    "context": EndingCodec.contexts,
+    "sentiment": EndingCodec.sentiments,
+}
+"""How each stored vector is made, but for the graph's."""

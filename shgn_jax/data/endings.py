@@ -1,10 +1,25 @@
-"""Which of a story's sentences the model is given."""
+"""Tells a story's context from its ending, and labels the ending. It imports no JAX."""
 
+import functools
 from collections.abc import Sequence
 
+from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
 from common.base.errors import require
+from common.text.forms import join_tokens
 from common.text.sentences import split_sentences
 from common.text.story import Story
+
+_NEUTRAL_BAND = 0.05  # The threshold that VADER's authors recommend.
+_analyser = functools.cache(SentimentIntensityAnalyzer)
+
+
+def sentiment(ending: str) -> str:
+    """Returns the label of the sentiment task (section 3.4)."""
+    compound = _analyser().polarity_scores(join_tokens(ending))["compound"]
+    if abs(compound) < _NEUTRAL_BAND:
+        return "neutral"
+    return "positive" if compound > 0 else "negative"
 
 
 def context_of(story: Story, drop_ending: bool) -> tuple[str, ...]:

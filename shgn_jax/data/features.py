@@ -1,19 +1,53 @@
-"""Joins the graphs of each row's stories into one padded graph, in the layout of `hgt`."""
+"""What an ending model can read: the context's tokens, its graph, and the auxiliary labels."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import jraph
 import numpy as np
 from jaxtyping import Int
 
-from common.data.examples import ranges
+from common.data.examples import Lengths, ranges
+from common.data.features import Labels, Text
 from common.data.rows import Rows, TableRows
 
+CONTEXT, SENTIMENT, CLUES = Text("context"), Labels("sentiment"), Labels("clues", stream="word")
 
-def pack_graphs(
-    rows: Rows, node_widths: Mapping[str, int], edge_width: int
-) -> tuple[jraph.GraphsTuple, dict[str, Int[np.ndarray, "rows _nodes"]]]:
-    """Returns the graphs, whose nodes are rows of the feature table, and each node's story."""
+
+class Graphs(NamedTuple):
+    """The graphs of each row's stories as one padded graph, in the layout of `hgt`."""
+
+    graph: jraph.GraphsTuple
+    segments: dict[str, Int[Any, "rows _nodes"]]
+    """For each type, the story of each node."""
+
+
+@dataclass(frozen=True)
+class StoryGraphs:
+    """The stories' `Graphs`. Each node is a row of the table: a vector, or else word numbers."""
+
+    reads = ("edges",)
+
+    node_types: tuple[str, ...]
+    vector_width: int | None
+
+    def lengths(self, stored: Lengths) -> Lengths:
+        return {name: stored[name] for name in (*self.node_types, "edges") if name != "global"}
+
+    def lay_out(self, rows: Rows) -> Graphs:
+        widths = {**rows.widths, "global": rows.places.shape[1]}
+        return _pack(rows, {kind: widths[kind] for kind in self.node_types}, widths["edges"])
+
+    def placeholder(self) -> Graphs:
+        zero = jnp.zeros((1, 1), jnp.int32)
+        node = jnp.zeros((1, 1, self.vector_width)) if self.vector_width else zero[..., None]
+        nodes, segments = (dict.fromkeys(self.node_types, x) for x in (node, zero + 1))
+        return Graphs(jraph.GraphsTuple(nodes, zero, zero, zero, None, zero, zero), segments)
+
+
+def _pack(rows: Rows, node_widths: Mapping[str, int], edge_width: int) -> Graphs:
     nodes, segments, starts, counts, node_count = {}, {}, [], [], 0
     for kind, width in node_widths.items():
         texts = rows.feature(kind)
@@ -42,4 +76,4 @@ def pack_graphs(
         n_node=np.full((len(senders), 1), node_count, np.int32),
         n_edge=np.full((len(senders), 1), edge_width, np.int32),
     )
-    return graph, segments
+    return Graphs(graph, segments)

@@ -1,6 +1,7 @@
 """Builds a story's heterogeneous graph (section 3.2), from its context alone."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -8,8 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from common.text.forms import join_tokens, lower
-from common.text.parser import Parse, map_parsed
-from shgn_jax.data.labels import clue_tokens
+from common.text.parser import Parse, Word, map_parsed
 from shgn_jax.graphs.concepts import Donors, Links, find_concepts
 from shgn_jax.graphs.knowledge import Knowledge
 from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
@@ -97,3 +97,11 @@ class GraphBuilder:
             concepts = find_concepts(self.knowledge, parses, self.settings.max_concepts)
         clue_words = [word for word in words if word in clues]
         return StoryGraph(sentences, words, concepts, clue_words, self.settings.global_node)
+
+
+def clue_tokens(sentence: Parse) -> list[Word]:
+    """Returns the two words with the most dependency arcs (section 3.4). Of equals, the earlier wins."""
+    arcs = [(index, word.head) for index, word in enumerate(sentence) if word.head != index]
+    degrees = Counter(end for arc in arcs for end in arc)
+    indices = (index for index, word in enumerate(sentence) if not word.is_punctuation)
+    return [sentence[index] for index in sorted(indices, key=lambda n: -degrees[n])[:2]]

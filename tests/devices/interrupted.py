@@ -4,10 +4,10 @@ import runpy
 import signal
 import sys
 
-from common.training.journal import Journal
+from common.training.metrics import MetricLogger
 
 how, last, module = sys.argv.pop(1), int(sys.argv.pop(1)), sys.argv.pop(1)
-record_step = Journal.record_step
+record_step = MetricLogger.record_step
 
 
 def record_or_stop(self, step, *rest):
@@ -19,5 +19,5 @@ def record_or_stop(self, step, *rest):
         raise KeyboardInterrupt
 
 
-Journal.record_step = record_or_stop
+MetricLogger.record_step = record_or_stop
 runpy.run_module(module, run_name="__main__")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import pytest
+from etrica_jax.assembly import assemble
 
 from common.base.cli import add_host_flags
 from common.base.config import load_config
@@ -14,7 +15,6 @@ from common.base.hosts import join_hosts
 from common.data.batches import Batches
 from common.data.packing import Grid
 from etrica_jax import train
-from etrica_jax.assembly import assemble
 from tests.support import assert_trees_close
 
 
@@ -53,16 +53,16 @@ def test_a_host_builds_only_its_own_rows(monkeypatch):
 
 
 def test_the_step_compiles_once_and_nothing_else_does_between_steps(tmp_path, monkeypatch, caplog):
-    from common.training.journal import Journal
+    from common.training.metrics import MetricLogger
 
-    record_step, compiled = Journal.record_step, []
+    record_step, compiled = MetricLogger.record_step, []
 
     def record(self, *arguments):
         record_step(self, *arguments)
         compiled.append(sum("Compiling" in record.getMessage() for record in caplog.records))
         caplog.clear()
 
-    monkeypatch.setattr(Journal, "record_step", record)
+    monkeypatch.setattr(MetricLogger, "record_step", record)
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         train.train(load_config("configs/roc.py:tiny,bart", {"train.steps": 6}), tmp_path)
     assert compiled[0] > 0 and compiled[1:] == [0] * 5

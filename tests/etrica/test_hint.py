@@ -1,13 +1,13 @@
 import jax
 import numpy as np
 import pytest
+from etrica_jax.assembly import make_model
 from scipy.special import expit
 
 from common.base.config import load_config
 from common.nn.losses import combine
 from common.text.forms import TextForm
 from common.text.story import Story
-from etrica_jax.assembly import make_model
 from etrica_jax.data.features import shuffled
 from etrica_jax.data.preparation import make_codec
 from etrica_jax.evaluate import evaluate

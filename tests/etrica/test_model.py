@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from etrica_jax.assembly import make_model, plan_stages
 from scipy.special import expit, log_softmax, softmax
 
 from common.base.config import load_config
@@ -14,7 +15,6 @@ from common.text.forms import TextForm
 from common.text.story import Story
 from common.weights.bart import bart_params
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.assembly import make_model, plan_stages
 from etrica_jax.data.preparation import make_codec
 from etrica_jax.models.etrica import Fusion
 from etrica_jax.task import EtricaTask

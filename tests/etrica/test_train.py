@@ -11,7 +11,7 @@ from common.base.errors import UserError
 from common.bundled import resolve
 from common.data.sentence_encoder import SentenceEncoder
 from common.text.readers import read_stories
-from common.training.journal import Journal
+from common.training.metrics import MetricLogger
 from common.weights.checkpoint import Checkpoint
 from etrica_jax import train as command
 from etrica_jax.data.preparation import prepare
@@ -49,7 +49,7 @@ def test_an_interrupted_run_resumes_exactly_in_a_relative_workdir(
 ):
     monkeypatch.chdir(tmp_path)
     argv = ["--config=configs/roc.py:tiny", "--workdir=runs/a", "--config.train.checkpoint_every=5"]
-    record_step, seen, stops = Journal.record_step, [], [8, 18]
+    record_step, seen, stops = MetricLogger.record_step, [], [8, 18]
 
     def record_or_stop(self, step, *rest):
         seen.append(step)
@@ -57,7 +57,7 @@ def test_an_interrupted_run_resumes_exactly_in_a_relative_workdir(
             raise KeyboardInterrupt(stops.pop(0))
         record_step(self, step, *rest)
 
-    monkeypatch.setattr(Journal, "record_step", record_or_stop)
+    monkeypatch.setattr(MetricLogger, "record_step", record_or_stop)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             command.main(argv)
@@ -148,7 +148,7 @@ def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path, mo
     }
     write("train.tsv", "".join(lines[1:13]))
     folders.add(prepare(config).folder)
-    monkeypatch.setattr("common.data.prepared.parser_version", lambda: "another")
+    monkeypatch.setattr("common.data.dataset.parser_version", lambda: "another")
     assert len(folders | {prepare(config).folder}) == 4
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from common.text.parser import map_parsed
 from shgn_jax import graph as command
-from shgn_jax.data.labels import clue_tokens, sentiment
+from shgn_jax.data.endings import clue_tokens, sentiment
 from shgn_jax.graphs.drawing import draw
 from shgn_jax.graphs.knowledge import Knowledge
 from shgn_jax.graphs.schema import GraphSettings

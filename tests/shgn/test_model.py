@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from scipy.special import log_softmax
+from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 
 from common.base.config import load_config
 from common.data.examples import Split
@@ -17,7 +18,6 @@ from common.nn.sequences import Encoded
 from common.text.forms import TextForm
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 from shgn_jax.data.preparation import make_codec, prepare
 from shgn_jax.models.alignment import align
 from shgn_jax.models.initialiser import BiLstm, FeatureConfig

@@ -24,10 +24,11 @@ _FEWEST_ROWS = 32
 _MOST_HALVINGS = 3
 
 
-class Growing(Protocol):
-    """A tree of arrays whose first axis is the story."""
+class Cache(Protocol):
+    """What a model keeps between tokens: a tree of arrays whose first axis is the story."""
 
-    def with_room(self, length: int) -> Self: ...
+    def with_room(self, length: int) -> Self:
+        """Returns the cache with room for `length` positions, which is no fewer than it has."""
 
 
 class _Stories(NamedTuple):
@@ -47,7 +48,7 @@ class _State(NamedTuple):
 
 def decode(
     step: Step,
-    cache: Growing,
+    cache: Cache,
     keys: PRNGKeyArray,
     search: Search,
     special: SpecialTokens,

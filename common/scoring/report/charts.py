@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from common.scoring.report.columns import PLAIN
 from common.scoring.report.comparability import obstacle
-from common.scoring.report.runs import Journal, is_number
+from common.scoring.report.runs import MetricLogger, is_number
 from common.scoring.report.systems import System
 
 Curves = Mapping[str, Sequence[tuple[float, float]]]
@@ -31,7 +31,7 @@ _TRAINING = {
 }
 
 
-def training_charts(journals: Mapping[str, Journal]) -> list[str]:
+def training_charts(journals: Mapping[str, MetricLogger]) -> list[str]:
     charts = []
     for key, title in _TRAINING.items():
         curves = {

@@ -21,7 +21,7 @@ from common.text.files import read_text
 
 log = logging.getLogger("storygen")
 
-Journal = list[dict[str, Any]]
+MetricLogger = list[dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Run:
         return [x if isinstance(x, str) else "|".join(x) for x in values]
 
 
-def read_runs(arguments: Sequence[str]) -> tuple[list[Run], dict[str, Journal]]:
+def read_runs(arguments: Sequence[str]) -> tuple[list[Run], dict[str, MetricLogger]]:
     """Returns each set of scores, and each run folder's log."""
     runs, journals = [], {}
     for name, path, shared_name in _named(arguments):
@@ -134,7 +134,7 @@ def _read_run(name: str, source: Path, file: Path, shared_name: str | None) -> R
     return Run(name, source, scores, scored, signature, training or {}, shared_name)
 
 
-def _read_journal(file: Path) -> Journal:
+def _read_journal(file: Path) -> MetricLogger:
     require(file.exists(), f"{file.parent}: not a run folder, as it has no {file.name}")
     journal = []
     # A live run may be in the middle of its last line.

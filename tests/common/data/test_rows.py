@@ -1,17 +1,17 @@
 import jax
 import numpy as np
 import pytest
+from shgn_jax.assembly import assemble
 
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.base.sharding import Placement
 from common.data.batches import Batches, batches_of
+from common.data.dataset import Prepared, write_examples
 from common.data.examples import Split
 from common.data.loader import prefetch
 from common.data.packing import Grid
-from common.data.prepared import Prepared, write_examples
 from common.data.rows import Rows, look_up
-from shgn_jax.assembly import assemble
 from tests.support import assert_trees_close
 
 
@@ -44,7 +44,7 @@ def test_an_id_past_the_vocabulary_is_refused():
 
 
 def test_stored_examples_come_back_in_order_across_records(tmp_path, monkeypatch):
-    monkeypatch.setattr("common.data.prepared._STORIES_PER_RECORD", 2)
+    monkeypatch.setattr("common.data.dataset._STORIES_PER_RECORD", 2)
     examples = [
         {"ids": np.arange(n, dtype=np.int32), "none": np.zeros(0, np.float32)} for n in range(25)
     ]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from common.base.errors import UserError
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Evaluator
 from common.scoring import optional
 from common.scoring.output import Output
 from common.scoring.signature import Signature
@@ -20,7 +20,7 @@ PAIRS = [
 
 
 def scored(pairs, **options):
-    scores, found = Assessment("shgn", **options).record([Output(*pair) for pair in pairs])
+    scores, found = Evaluator("shgn", **options).record([Output(*pair) for pair in pairs])
     return scores, {name: tally[:, 0] / 100 for name, tally in found.tallies.items()}
 
 
@@ -97,4 +97,4 @@ def test_bertscore_says_its_layer_and_what_it_cannot_read():
 )
 def test_wrong_options_are_refused_before_any_text(options, message):
     with pytest.raises(UserError, match=message):
-        Assessment("shgn", **options).check(1)
+        Evaluator("shgn", **options).check(1)

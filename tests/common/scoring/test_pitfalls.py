@@ -4,7 +4,7 @@ import random
 import pytest
 
 from common.bundled import resolve
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Evaluator
 from common.scoring.output import Output
 from common.text.forms import TextForm, join_tokens
 from shgn_jax import evaluate
@@ -26,7 +26,7 @@ CLEAN = [weakened(text, random.Random(n)) for n, text in enumerate(REFERENCES)]
 
 
 def warnings(*columns, paper="shgn", **options):
-    return Assessment(paper, **options).record(list(map(Output, *columns)))[0]["warnings"]
+    return Evaluator(paper, **options).record(list(map(Output, *columns)))[0]["warnings"]
 
 
 @pytest.mark.parametrize("paper", ["etrica", "shgn"])

@@ -13,7 +13,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from common.base.errors import UserError
 from common.bundled import resolve
-from common.inference.assessment import Assessment
+from common.inference.evaluator import Evaluator
 from common.scoring.adherence import carried_out
 from common.scoring.output import Output, sentences
 from common.scoring.published import etrica_perplexity
@@ -24,7 +24,7 @@ from etrica_jax import evaluate
 
 
 def score(*outputs, paper="shgn", **options):
-    return Assessment(paper, **options).record([Output(*output) for output in outputs])[0]
+    return Evaluator(paper, **options).record([Output(*output) for output in outputs])[0]
 
 
 def test_a_pair_worked_by_hand():
@@ -232,7 +232,7 @@ def test_a_file_is_scored_without_jax(package):
 @pytest.mark.slow
 def test_the_published_endings_score_as_other_tools_found(real_data):
     files = real_data / "outputs/shgn_published.txt", real_data / "roc/test.response"
-    scores, _ = Assessment("shgn").record(read_outputs(*files))
+    scores, _ = Evaluator("shgn").record(read_outputs(*files))
 
     def rounded(*names):
         return [round(scores[name], 2) for name in names]
@@ -247,7 +247,7 @@ def test_the_published_endings_score_as_other_tools_found(real_data):
 @pytest.mark.slow
 def test_the_references_score_the_papers_golden_row(real_data):
     file, contexts = real_data / "roc-masked/test.target", real_data / "roc-masked/test.source"
-    scores, _ = Assessment("etrica", tokenizer="facebook/bart-base").record(
+    scores, _ = Evaluator("etrica", tokenizer="facebook/bart-base").record(
         read_outputs(file, file, contexts)
     )
     assert [round(scores[name], 4) for name in ("lr2", "distinct4")] == [0.0475, 0.9061]
@@ -267,6 +267,6 @@ def test_the_references_score_the_papers_golden_row(real_data):
 def test_our_stories_score_as_with_the_authors_code(real_data):
     files = (real_data / f"roc-masked/test.{x}" for x in ("target", "source"))
     ours = Path(__file__).parents[3] / "results/etrica.txt"
-    scores, _ = Assessment("etrica").record(read_outputs(ours, *files))
+    scores, _ = Evaluator("etrica").record(read_outputs(ours, *files))
     assert [round(scores[f"rouge{n}_published"], 2) for n in "12L"] == [49.14, 22.33, 41.00]
     assert round(scores["repetition_published"], 4) == 0.0153 and scores["warnings"] == []

@@ -1,38 +1,56 @@
-"""An evaluation's options, and the record that it leaves. JAX is imported only where needed."""
+"""Scores a system's text, and keeps the record. JAX is imported only where it is needed."""
 
 import functools
 import json
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from common.base.cache import fingerprint
 from common.base.outputs import File, claimed, write_files
-from common.base.stored import stamp
-from common.inference.kept_scores import keep_in_run
+from common.base.stored import JOURNAL, MODEL, SCORES, stamp, write_whole
 from common.inference.scorers import ScorerOptions
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.score import Scorer
-from common.scoring.score_files import FORMAT_VERSION, aligned_texts, score_files, stories_file
+from common.scoring.score_files import (
+    FORMAT_VERSION,
+    aligned_texts,
+    parse_json,
+    score_files,
+    stories_file,
+)
 from common.scoring.scored import Scored
 from common.scoring.tallies import Tallies, intervals, p_values
+from common.text.files import read_text
+from common.weights.card import CARD, with_scores
 
 log = logging.getLogger("storygen")
 
 
+class ModelResults(NamedTuple):
+    """What a model wrote, and the scores that only a model can give."""
+
+    outputs: list[Output]
+    tallies: Tallies
+    facts: dict[str, Any]
+
+
 @dataclass(frozen=True)
-class Assessment(ScorerOptions):
+class Evaluator(ScorerOptions):
+    """The options of `evaluate` that do not depend on where the text came from."""
+
     baselines: bool = False
     against: File | None = None
     save_predictions: File | None = None
     output: File | None = None
 
     @classmethod
-    def taken_from(cls, paper: str, options: dict[str, Any]) -> "Assessment":
+    def taken_from(cls, paper: str, options: dict[str, Any]) -> "Evaluator":
         """Removes its own options from `options`."""
         return cls(paper, **{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
@@ -51,7 +69,7 @@ class Assessment(ScorerOptions):
         tallies: Tallies | None = None,
         facts: dict[str, Any] | None = None,
     ) -> tuple[dict[str, Any], Scored]:
-        """All the scores. `tallies` and `facts` are those that only a model can give."""
+        """Returns all the scores. `tallies` and `facts` are those that only a model can give."""
         predictions, (scorer, vectors) = [output.prediction for output in outputs], self._scorer
         scored = scorer.score(outputs)
         scored.tallies.update(tallies or {})
@@ -85,7 +103,7 @@ class Assessment(ScorerOptions):
     def save(self, scores: dict[str, Any], scored: Scored, model: File | None = None) -> None:
         """Writes the files that were asked for, and keeps the scores in a run folder too."""
         if model:
-            keep_in_run(model, scores, scored)
+            _keep_in_run(model, scores, scored)
         texts = score_files(Path(self.output), scores, scored) if self.output else {}
         written = "".join(f"{output.prediction}\n" for output in scored.outputs)
         if self.save_predictions:
@@ -101,3 +119,35 @@ class Assessment(ScorerOptions):
     @functools.cached_property
     def _scorer(self) -> tuple[Scorer, dict[str, str]]:
         return self.build()
+
+
+def _keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: Scored) -> None:
+    """Keeps the scores for the report and the card, if `model` is a run folder or in one."""
+    from common.base.paths import is_remote  # Here, so that --help does not wait for fsspec.
+
+    if is_remote(model):
+        log.warning("Scores are not kept in a bucket's run folder; --output keeps them")
+        return
+    folder = Path(model).expanduser()
+    run = folder.parent if folder.name == MODEL and not (folder / JOURNAL).exists() else folder
+    if not (run / JOURNAL).exists():
+        return
+    (split,) = scores["data"]["stories"]
+    digest = fingerprint([scores["signature"], scores["decoding"]])[:8]
+    if scores["precision"] != "float32":
+        digest += f"-{scores['precision']}"
+    try:
+        (run / SCORES).mkdir(exist_ok=True)
+        texts = score_files(run / SCORES / f"{split}-{digest}.json", scores, scored)
+        for file, text in texts.items():
+            write_whole(file, text)
+        _update_card(run)
+    except (OSError, ValueError, LookupError, TypeError) as error:  # Never at the scores' cost.
+        log.warning("The run folder or its model card may lack these scores: %s", error)
+
+
+def _update_card(run: Path) -> None:
+    if (card := run / MODEL / CARD).exists():
+        found = (parse_json(read_text(x), x) for x in sorted((run / SCORES).glob("*.json")))
+        of_models = [scores for scores in found if "decoding" in scores]
+        write_whole(card, with_scores(card.read_bytes().decode(), of_models))

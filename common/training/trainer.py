@@ -1,7 +1,7 @@
 """The training loop."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -10,20 +10,21 @@ from common.base.runtime import memory_advice
 from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.examples import Split
+from common.data.features import Collator
 from common.data.loader import prefetch
 from common.data.order import ShuffledBatches
 from common.data.packing import Grid
+from common.nn.model import Model, Stage
 from common.nn.params import Params, parameter_shapes
 from common.training.checkpoints import Checkpoints
-from common.training.journal import Journal, OnLog
 from common.training.memory import advice_for_state
+from common.training.metrics import MetricLogger, OnLog
 from common.training.run_folder import RunFolder
 from common.training.saving import Saver
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep, stored
 from common.training.stopping import deferred_signals
 from common.training.stopwatch import Stopwatch
-from common.training.task import Stage
 from common.training.validation import validate
 
 log = logging.getLogger("storygen")
@@ -40,6 +41,7 @@ class Trainer:
     run: RunFolder
     train: Split
     val: Split
+    collator_for: Callable[[Model], Collator]
     settings: TrainSettings
     placement: Placement
     watch: Stopwatch
@@ -57,14 +59,14 @@ class Trainer:
             for stage, steps in plan[reached:]:
                 with self.watch.timing("starting"):
                     self._train(stage, steps, inherited, saver)
-                shapes = parameter_shapes(stage.task.model)
+                shapes = parameter_shapes(stage.model)
                 best_step, best = saver.best_params(shapes, self.placement)
                 inherited = best
         return best_step, best
 
     def _train(self, stage: Stage, steps: range, inherited: Params | None, saver: Saver) -> None:
         settings, watch = self.settings, self.watch
-        train_step = TrainStep(stage.task, settings, len(steps), self.placement)
+        train_step = self._step(stage, steps)
         checkpoints = saver.open_stage(self.run.checkpoints(stage.name))
         with memory_advice(advice_for_state(self.placement)):
             if latest := checkpoints.latest(stored(train_step.abstract_state)):
@@ -79,27 +81,27 @@ class Trainer:
         batches = training_batches(self.train, train_step, steps)
         val_batches = self._val_batches(train_step)
         loader = prefetch(batches, train_step.place, done - steps.start)
-        journal = Journal(self.run, stage.name, steps, done, settings.log_every, self.on_log)
+        logger = MetricLogger(self.run, stage.name, steps, done, settings.log_every, self.on_log)
         steps_between_asking = _STEPS_BETWEEN_ASKING if jax.process_count() > 1 else 1
-        with journal, deferred_signals() as stop, watch.timing("stepping"):
+        with logger, deferred_signals() as stop, watch.timing("stepping"):
             for step, loaded in enumerate(watch.waiting_for(loader), done + 1):
                 state, metrics = train_step(state, loaded.batch, step)
-                journal.record_step(step, metrics, loaded)
+                logger.record_step(step, metrics, loaded)
                 val_loss = None
                 if step % settings.checkpoint_every == 0 or step == steps.stop:
-                    journal.flush()
+                    logger.flush()
                     with watch.timing("validating"):
                         scores = validate(
-                            stage.task, state["params"], val_batches, train_step.table
+                            stage.model, state["params"], val_batches, train_step.table
                         )
-                    journal.record_validation(step, scores)
+                    logger.record_validation(step, scores)
                     val_loss = scores["loss"]
                 elif step % steps_between_asking:
                     continue
                 stopping = stop.is_due()
                 is_last = stopping or step == steps.stop
                 if is_last or saver.is_due(stored(state), val_loss is not None):
-                    journal.write_out()  # Resuming would not log these steps again.
+                    logger.write_out()  # Resuming would not log these steps again.
                     with watch.timing("saving"):
                         saver.save(step, stored(state), val_loss, is_last)
                 elif val_loss is not None:
@@ -110,10 +112,13 @@ class Trainer:
                         saver.wait()
                     break
 
+    def _step(self, stage: Stage, steps: range) -> TrainStep:
+        return TrainStep(self.collator_for(stage.model), self.settings, len(steps), self.placement)
+
     def _stage_reached(self, plan: Plan) -> int:
         """A stage with a sound checkpoint needs nothing of those before it."""
         for index, (stage, steps) in reversed(list(enumerate(plan))[1:]):
-            state = TrainStep(stage.task, self.settings, len(steps), self.placement).abstract_state
+            state = self._step(stage, steps).abstract_state
             with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
                 if checkpoints.latest(stored(state)):
                     return index
@@ -123,7 +128,7 @@ class Trainer:
         """Validation has no accumulation, so it takes as many rows as one part of a batch does."""
         grid = self.settings.grid(self.placement.devices)
         grid = Grid(grid.rows // self.settings.accumulation, grid.slots)
-        return Batches.one_pass(self.val, step.task, grid, looked_up=not step.has_table)
+        return Batches.one_pass(self.val, step.collator, grid, looked_up=not step.has_table)
 
 
 def training_batches(split: Split, step: TrainStep, steps: range) -> Batches:
@@ -134,4 +139,4 @@ def training_batches(split: Split, step: TrainStep, steps: range) -> Batches:
         settings.grid(placement.devices),
         settings.shape_count(len(steps), placement.platform),
     )
-    return Batches(split, step.task, order, grid, shapes, looked_up=not step.has_table)
+    return Batches(split, step.collator, order, grid, shapes, looked_up=not step.has_table)

@@ -16,7 +16,7 @@ from common.base.errors import require
 from common.base.hosts import is_first_host
 from common.base.paths import is_remote
 from common.base.stored import write_whole
-from common.data.batches import Loaded
+from common.data.batches import PackedBatch
 from common.training.board import Board
 from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics
@@ -29,7 +29,7 @@ OnLog = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_UPLOADS = 10
 
 
-class Journal:
+class MetricLogger:
     """Steps are counted from 1 here: a line's `step` is the number of steps done."""
 
     def __init__(
@@ -48,7 +48,7 @@ class Journal:
             self._forget_after(done)
             self._board = Board(run.path / "tensorboard", done + 1)
             self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
-        self._pending: tuple[int, Metrics, Loaded] | None = None
+        self._pending: tuple[int, Metrics, PackedBatch] | None = None
         self._work: Counter[str] = Counter()
         self._unwritten: list[str] = []
         self._written_at = time.monotonic()
@@ -62,7 +62,7 @@ class Journal:
         if self._board:
             self._board.close()
 
-    def record_step(self, step: int, metrics: Metrics, loaded: Loaded) -> None:
+    def record_step(self, step: int, metrics: Metrics, loaded: PackedBatch) -> None:
         """Reports the step before this one, so that the device is never kept waiting."""
         self.flush()
         self._pending = step, metrics, loaded

@@ -1,0 +1,116 @@
+"""A task, and the way from a config or a model folder to what its commands need."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ml_collections import ConfigDict
+
+from common.base.errors import require, require_choice
+from common.base.hosts import is_first_host
+from common.base.run_settings import training_facts
+from common.base.runtime import compute_dtype, computed_with, use_compilation_cache
+from common.data.codec import Codec
+from common.data.corpus import Corpus, Locate, Splits
+from common.data.dataset import Dataset, Part
+from common.data.features import Collator, vectors_read_by
+from common.inference.evaluator import Evaluator, ModelResults
+from common.inference.writer import Writer
+from common.nn.model import Model
+from common.text.story import Story
+from common.weights.checkpoint import Checkpoint
+
+
+class Prepared(NamedTuple):
+    """What a config describes, ready to train."""
+
+    model: Model
+    codec: Codec
+    dataset: Dataset
+
+    def collator(self, model: Model) -> Collator:
+        """Returns the collator for the model of one stage."""
+        return Collator(model, self.codec.special, self.dataset.table)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a package tells the shared commands."""
+
+    writer: type[Writer[Any]]
+    usual_config: str
+    own_section: str
+    """The section of a config that only this task's have."""
+    corpora: Mapping[str, Locate]
+    parts: Callable[[ConfigDict, Any, set[str], Splits], list[Part]]
+    """Takes the codec, the names of the vectors that the model reads, and the stories."""
+    select: Callable[[Any, list[Story], str], list[Story]]
+    """Takes the codec, a split's stories and its name, and returns them as they are scored."""
+    score: Callable[..., ModelResults]
+    """Takes a writer, stories and the options of `evaluate`."""
+    introduction: str
+    """Opens a model's card."""
+
+    def build(self, config: ConfigDict) -> tuple[Model, Codec]:
+        """Returns the model and its codec. It reads no data, so a wrong setting is found first."""
+        require(
+            self.own_section in config,
+            f"this is not a config for {self.writer.task}_jax; {self.usual_config} is one",
+        )
+        kind = self.writer.model_class(architecture_of(config, self))
+        tokenizer = Checkpoint.find(kind.pretrained(config)).tokenizer()
+        tokenizer = tokenizer.with_special_tokens(self.writer.codec_class.added_tokens)
+        model = kind.from_config(config, tokenizer)
+        codec = self.writer.codec_class.from_config(config, model, tokenizer)
+        codec.special.require_room(config.decoding.max_new_tokens, codec.max_tokens)
+        return model.clone(dtype=compute_dtype(config.train.precision)), codec
+
+    def prepare(self, config: ConfigDict) -> Prepared:
+        """Returns the model with its train and val examples, from the cache if they are there."""
+        use_compilation_cache()
+        (model, codec), data = self.build(config), config.data
+        name = data.get("corpus", "roc")
+        require_choice("data.corpus", name, self.corpora)
+        corpus = Corpus(data.path, self.corpora[name])
+        splits = corpus.training_splits(data.train_limit, data.eval_limit)
+        record = {**corpus.record(splits), "corpus": name}
+        record["sha256"]["pretrained"] = Checkpoint.find(model.pretrained(config)).fingerprint()
+        parts = self.parts(config, codec, vectors_read_by(model), splits)
+        select = functools.partial(self.select, codec)
+        dataset = Dataset.cached(self.writer.task, splits, select, parts, record, codec.tokenizer)
+        return Prepared(model.fitted(config, dataset), codec.fitted(dataset), dataset)
+
+    def evaluate(
+        self,
+        model: str | os.PathLike[str],
+        split: str,
+        limit: int | None,
+        data: str | os.PathLike[str] | None,
+        *,
+        precision: str = "auto",
+        architecture: str | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Scores a model on a split. The options are an `Evaluator`'s, and those of `score`."""
+        evaluator = Evaluator.taken_from(self.writer.task, options)
+        with evaluator.claimed():
+            writer = self.writer.load(model, precision, architecture)
+            writer.decoding_for(**{key: options.get(key) for key in vars(writer.decoding)})
+            name = writer.data.get("corpus", "roc")
+            corpus = Corpus.to_score(data, writer.data, self.corpora[name])
+            stories = self.select(writer.codec, corpus.read(split, limit), split)
+            evaluator.check(len(stories))
+        outputs, tallies, facts = self.score(writer, stories, **options)
+        facts |= {**training_facts(model), **computed_with(writer.model.dtype)}
+        facts["data"] = {**corpus.record({split: stories}), "corpus": name}
+        scores, scored = evaluator.record(outputs, tallies, facts)
+        if is_first_host():
+            evaluator.save(scores, scored, model)
+        return scores
+
+
+def architecture_of(config: ConfigDict, task: Task) -> str:
+    """Returns `model.architecture`, which a copy of an earlier release's config lacks."""
+    return config.model.get("architecture", task.writer.task)

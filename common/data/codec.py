@@ -1,0 +1,64 @@
+"""What a task supplies to turn stories into examples, and tokens back into text."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from etils import epath
+from ml_collections import ConfigDict
+
+from common.data.dataset import Dataset
+from common.nn.decoding import SpecialTokens
+from common.nn.model import Model
+from common.text.forms import TextForm
+from common.text.tokenizer import Tokenizer
+from common.weights.export import Export
+
+
+@dataclass(frozen=True)
+class Codec:
+    """All that an exported model needs, beside its weights, to read and write text."""
+
+    added_tokens: ClassVar[tuple[str, ...]] = ()
+    """What the task adds to a pretrained tokenizer."""
+
+    tokenizer: Tokenizer
+    form: TextForm
+    max_tokens: int
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
+        """Returns the codec of a run, without what it learns from the stories."""
+        raise NotImplementedError
+
+    def fitted(self, dataset: Dataset) -> Self:
+        """Returns the codec with what preparing the stories has learned."""
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, export: Export, model: Model) -> Self:
+        raise NotImplementedError
+
+    def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
+        """Writes the task's own files, and returns its own settings and those files' names."""
+        raise NotImplementedError
+
+    @property
+    def special(self) -> SpecialTokens:
+        raise NotImplementedError
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Returns the text in the corpus' form, with a space for each separator."""
+        runs = itertools.groupby(ids, self.special.separators.__contains__)
+        return " ".join(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
+
+    def source_text(self) -> str:
+        """Returns an example of the model's input, with its marks spelled out."""
+        raise NotImplementedError
+
+
+def regrouped(items: Iterable[Any], groups: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    """Returns the items in lists as long as the groups."""
+    rest = iter(items)
+    return [list(itertools.islice(rest, len(group))) for group in groups]

@@ -1,0 +1,210 @@
+"""The contract between a model and everything else. `docs/architecture.md` has an example."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+from ml_collections import ConfigDict
+
+from common.base.errors import UserError
+from common.nn.losses import Term, Terms
+from common.nn.params import Params, initialise
+from common.nn.sequences import Target, Tokens
+from common.nn.transformer import States
+from common.text.tokenizer import Tokenizer
+
+Batch = dict[str, Any]
+"""`inputs`, `target` and the model's labels. Every array's first axis is the row."""
+Step = Int[Any, ""]
+"""The number of the update, from 1. Validation has `LAST_STEP`, so that its losses compare."""
+LAST_STEP = np.int32(2**31 - 1)
+
+PLAIN_MODELS_ONLY = "only the bart and gpt2 variants have a form that transformers can load"
+
+
+class PreparedData(Protocol):
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    def file(self, name: str) -> Path:
+        """Returns a file that was prepared beside the examples, such as a table of vectors."""
+
+
+class Stage(NamedTuple):
+    """A stretch of a run, with an optimiser and checkpoints of its own."""
+
+    name: str
+    share: float
+    """Of the run's steps."""
+    model: "Model"
+    initial_params: Callable[[Params | None], Params]
+    """Takes the best parameters of the stage before, if one ran."""
+
+
+class Model(nn.Module):
+    """Writes text from a story's features.
+
+    A subclass defines `from_config`, `inputs`, `setup` and `encode`. The other methods serve a
+    model whose `setup` makes a `vocabulary` and a transformer `decoder`; any can be overridden.
+
+    A row holds several stories, numbered from 1 in its `segments`, and then padding, which is 0.
+    Nothing may pass from one story to another.
+    """
+
+    config: Any
+    """A frozen dataclass, which an exported model stores as JSON. Annotate it with its class."""
+    dtype: Any = jnp.float32
+    """Of activations and matrix products. Parameters are float32."""
+
+    # Building.
+
+    @classmethod
+    def pretrained(cls, config: ConfigDict) -> str:
+        """Returns the name of the checkpoint whose tokenizer the model uses."""
+        return config.model.pretrained
+
+    @classmethod
+    def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
+        """Returns the model that a run's config describes, before any data is prepared."""
+        raise NotImplementedError
+
+    def fitted(self, config: ConfigDict, data: PreparedData) -> Self:
+        """Returns the model with any sizes that only the prepared data can tell."""
+        return self
+
+    def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
+        """Returns the parameters that training starts from, which by default are random."""
+        return initialise(self, config.seed)
+
+    def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
+        """Returns the stages of a run, of which the last trains this model."""
+        name = type(self).__name__.lower()
+        return [Stage(name, 1.0, self, lambda _: self.initial_params(config, data))]
+
+    def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Returns the `config.json` and the tensors of the same model in `transformers`."""
+        raise UserError(PLAIN_MODELS_ONLY)
+
+    # Reading.
+
+    @property
+    def inputs(self) -> Mapping[str, Any]:
+        """The `Feature` of each entry in the dictionary that `encode` gets."""
+        raise NotImplementedError
+
+    @property
+    def labels(self) -> Mapping[str, Any]:
+        """The `Feature` of each further entry of a batch, which only the loss reads."""
+        return {}
+
+    @property
+    def notation(self) -> Mapping[str, Any]:
+        """The fields of the task's `Notation` that this model wants changed."""
+        return {}
+
+    @property
+    def vocab_size(self) -> int:
+        return self.config.vocab_size
+
+    @property
+    def max_tokens(self) -> int:
+        """The most tokens that an input or a target may have."""
+        return self.config.decoder.max_positions
+
+    # The full pass, for training and likelihoods.
+
+    def encode(self, inputs: Mapping[str, Any]) -> Any:
+        """Returns all that the decoder needs of the inputs, as any tree with rows first."""
+        raise NotImplementedError
+
+    def decode(self, memory: Any, target: Tokens) -> States:
+        """Returns the state after each token of the target, given what `encode` returned."""
+        return self.decoder(self.vocabulary(target.ids), target, memory)
+
+    def read_out(self, states: States) -> States:
+        """Returns the decoder's states as the vocabulary takes them."""
+        return states
+
+    def logits(self, states: States) -> Float[Array, "rows length vocabulary"]:
+        return self.vocabulary.logits(self.read_out(states))
+
+    def losses(
+        self, states: States, labels: Int[Array, "rows length"]
+    ) -> Float[Array, "rows length"]:
+        """Returns the cross-entropy of each label."""
+        return self.vocabulary.losses(self.read_out(states), labels)
+
+    def __call__(
+        self, inputs: Mapping[str, Any], target: Tokens
+    ) -> Float[Array, "rows length vocabulary"]:
+        return self.logits(self.decode(self.encode(inputs), target))
+
+    # The loss.
+
+    def loss_terms(self, batch: Batch, step: Step) -> Terms:
+        """Returns the terms of the loss, and others to log. Their sizes depend on the batch alone.
+
+        One must be `words`, the negative log-likelihood of the text, from which perplexity comes.
+        """
+        target = batch["target"]
+        return self.text_terms(self.decode(self.encode(batch["inputs"]), target.tokens), target)
+
+    def loss_weights(self, step: Step) -> Mapping[str, Any]:
+        """Returns the weight of each term whose mean counts towards the loss."""
+        return {"lm": 1.0}
+
+    def text_terms(self, states: States, target: Target) -> Terms:
+        """Returns the cross-entropy of the target as `lm`, and without separators as `words`."""
+        losses = self.losses(states, target.labels)
+        return {"lm": Term.over(losses, target.scored), "words": Term.over(losses, target.words)}
+
+    # Token by token, for every search.
+
+    def start(self, inputs: Mapping[str, Any], keys: PRNGKeyArray | None, beams: int) -> Any:
+        """Returns the decoding `Cache` of inputs with one story a row.
+
+        A model that draws something once for each story has its key for that. Without keys it
+        does what the full pass does.
+        """
+        return self.decoder.start(self.encode(inputs), beams)
+
+    def step(
+        self,
+        ids: Int[Array, "stories beams"],
+        parents: Int[Array, "stories beams"],
+        index: Int[Array, ""],
+        cache: Any,
+    ) -> tuple[Float[Array, "stories beams vocabulary"], Any]:
+        """Returns the logits after `ids`, which stand at `index` and continue their parent beam."""
+        states, cache = self.decoder.step(self.vocabulary(ids), parents, index, cache)
+        return self.logits(states), cache
+
+    # These follow from the rest.
+
+    @classmethod
+    def config_class(cls) -> type:
+        annotations = (inspect.get_annotations(base, eval_str=True) for base in cls.__mro__)
+        return next(own["config"] for own in annotations if "config" in own)
+
+    def trace(self) -> None:
+        """Runs the loss on placeholders, which makes every parameter."""
+        inputs = {name: feature.placeholder() for name, feature in self.inputs.items()}
+        labels = {name: feature.placeholder() for name, feature in self.labels.items()}
+        self.loss_terms({"inputs": inputs, "target": Target.placeholder(), **labels}, LAST_STEP)
+
+
+def loss_terms(
+    model: Model,
+    params: Params,
+    batch: Batch,
+    step: Step = LAST_STEP,
+    dropout_key: PRNGKeyArray | None = None,
+) -> Terms:
+    """Returns the model's terms on a batch, with dropout only if there is a key for it."""
+    rngs = {} if dropout_key is None else {"dropout": dropout_key}
+    return model.bind({"params": params}, rngs=rngs).loss_terms(batch, step)

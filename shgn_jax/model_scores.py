@@ -1,0 +1,82 @@
+"""Has a model end a split's stories, and scores its likelihoods and its heads."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from common.base.cache import fingerprint
+from common.base.errors import UserError
+from common.inference.evaluator import ModelResults
+from common.inference.likelihood import scoring_batches, story_losses
+from common.scoring.output import Output
+from common.scoring.tallies import averaged, intervals
+from common.text.story import Story
+from common.training.validation import summed_terms
+from shgn_jax.data.codec import Encoding
+from shgn_jax.writer import EndingWriter
+
+
+def score(
+    writer: EndingWriter,
+    stories: Sequence[Story],
+    *,
+    swap_contexts: bool,
+    seed: int,
+    batch_size: int,
+    **options: Any,
+) -> ModelResults:
+    """Ends each story. With `swap_contexts`, also scores its ending after the next one's context."""
+    encoding, outputs = writer.encode(stories), []
+    tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
+    for row, story in zip(tokens, stories, strict=True):
+        *context, ending = map(writer.codec.form.to_corpus, story.sentences)
+        outputs.append(Output(writer.codec.decode(row), ending, " ".join(context)))
+    examples, collator = encoding.examples, writer.collator(encoding)
+    sets = {"ppl": examples}
+    if swap_contexts:
+        pairs = zip(examples, [*examples[1:], examples[0]], strict=True)
+        sets["ppl_swapped"] = [{**other, "target": own["target"]} for own, other in pairs]
+    tallies = {
+        name: story_losses(collator, writer.params, x, batch_size).words for name, x in sets.items()
+    }
+    decoding = {**asdict(writer.decoding_for(**options)), "seed": seed}
+    facts = {**head_accuracies(writer, encoding, batch_size), "decoding": decoding}
+    return ModelResults(outputs, tallies, facts)
+
+
+def head_accuracies(writer: EndingWriter, encoding: Encoding, batch_size: int) -> dict[str, float]:
+    """Returns each in percent, beside what always giving the commonest label scores."""
+    wanted, scores = tuple(f"{name}_accuracy" for name in writer.model.labels), {}
+    if not wanted:
+        return {}
+    batches = scoring_batches(writer.collator(encoding), encoding.examples, batch_size)
+    for name, term in summed_terms(writer.model, writer.params, batches, wanted).items():
+        head = name.removesuffix("_accuracy")
+        (vector,) = writer.model.labels[head].reads
+        counts = np.bincount(np.concatenate([x[vector] for x in encoding.examples]), minlength=1)
+        scores[name] = 100 * float(term.mean)
+        scores[f"{head}_majority"] = 100 * float(counts.max() / (sum(counts) or 1))
+    return scores
+
+
+def cloze(writer: EndingWriter, rights: Sequence[Story], batch_size: int) -> dict[str, Any]:
+    """Returns how often the right ending has the higher likelihood per token."""
+    wrongs = []
+    for story in rights:
+        if story.wrong_ending is None:
+            raise UserError(f"{story.origin}: not a Story Cloze item, which has two endings")
+        wrongs.append(replace(story, sentences=(*story.sentences[:-1], story.wrong_ending)))
+    encoding = writer.encode([*rights, *wrongs])
+    found = story_losses(writer.collator(encoding), writer.params, encoding.examples, batch_size)
+    losses, lengths = found.words.T
+    right, wrong = (losses / lengths).reshape(2, -1)
+    marks = 50 * (np.sign(wrong - right) + 1)
+    items = fingerprint([(story.sentences, story.wrong_ending) for story in rights])
+    return {
+        "count": len(rights),
+        "cloze_accuracy": float(marks.mean()),
+        "intervals": intervals({"cloze_accuracy": averaged(marks)}),
+        "signature": f"v1|cloze|items:{items[:12]}",
+    }
