@@ -11,6 +11,8 @@ def get_config() -> ConfigDict:
             data=dict(
                 corpus="roc",  # roc | wp
                 path=placeholder(str),  # A folder of splits or one file. Unset: download.
+                fields=placeholder(str),  # ROLE=NAME,...: the columns or keys to read.
+                layout=placeholder(str),  # Of plain text: line | paragraph | section | file
                 train_limit=placeholder(int),  # Use only the first stories of the split.
                 eval_limit=placeholder(int),  # The same, for validation during training.
                 max_sentences=placeholder(int),  # Keep only each story's first sentences,

@@ -12,6 +12,8 @@ def get_config() -> ConfigDict:
             seed=42,
             data=dict(
                 path=placeholder(str),  # A folder of splits or one file. Unset: download.
+                fields=placeholder(str),  # ROLE=NAME,...: the columns or keys to read.
+                layout=placeholder(str),  # Of plain text: line | paragraph | section | file
                 train_limit=placeholder(int),  # Use only the first stories of the split.
                 eval_limit=placeholder(int),  # The same, for validation during training.
                 form="lower",  # masked | lower | natural

@@ -61,7 +61,9 @@ def evaluate(
     with assessment.claimed():
         writer = load(model, precision=precision)
         is_sampled = writer.decoding_for(0, **options).do_sample
-        corpus = Corpus.to_score(data, writer.data, CORPORA[writer.data["corpus"]])
+        corpus = Corpus.to_score(
+            data, writer.data, CORPORA[writer.data["corpus"]], assessment.reading
+        )
         stories = writer.trimming.apply(corpus.read(split, limit), writer.codec, split)
         assessment.check(len(stories))
     plans: Sequence[Sequence[str]]

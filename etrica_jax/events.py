@@ -6,8 +6,7 @@ python -m etrica_jax.events --input stories.csv
 import json
 
 from common.base import cli
-from common.commands.reading import add_input_flags
-from common.text.splits import read_input
+from common.commands.reading import add_input_flags, input_stories
 from etrica_jax.extraction import extract_events
 
 
@@ -15,7 +14,7 @@ def main(argv: cli.Arguments = None) -> None:
     parser = cli.make_parser(__doc__)
     add_input_flags(parser)
     args = parser.parse_args(argv)
-    stories = read_input(args.input, args.split)
+    stories = input_stories(args)
     extracted = extract_events([story.sentences for story in stories])
     for story, events in zip(stories, extracted, strict=True):
         if story.plan:

@@ -9,7 +9,7 @@ from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
 from common.commands.flags import generate_parser
-from common.text.splits import read_input
+from common.commands.reading import input_stories
 from etrica_jax import load
 from etrica_jax.extraction import plans_of
 from etrica_jax.flags import add_writing_flags, writing_options
@@ -27,7 +27,6 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add_writing_flags(parser)
     args = parser.parse_args(argv)
-    require(args.input or not args.split, "--split goes with --input")
     from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
 
     join_hosts(args)
@@ -38,9 +37,9 @@ def main(argv: cli.Arguments = None) -> None:
         "--events goes with --context; a file holds its own events",
     )
     with claimed(args.output):
-        stories = read_input(args.input, args.split) if args.input else None
+        stories = input_stories(args)
         writer = load(args.model, precision=args.precision)
-    if stories is None:
+    if not stories:
         lines = [writer.generate(args.context, args.events, **options)]
     else:
         plans = plans_of(writer.trimming.shorten(stories, writer.codec))

@@ -26,7 +26,7 @@ from etrica_jax.extraction import chains_of
 from etrica_jax.trimming import Trimming
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 4
+_VERSION = 5
 
 
 def prepare(config: ConfigDict) -> Prepared:
@@ -35,11 +35,13 @@ def prepare(config: ConfigDict) -> Prepared:
     use_compilation_cache()
     data, trimming = config.data, make_trimming(config)
     require_choice("data.corpus", data.corpus, CORPORA)
-    corpus = Corpus(data.path, CORPORA[data.corpus])
+    corpus = Corpus.configured(data, CORPORA[data.corpus])
     splits = corpus.training_splits(data.train_limit, data.eval_limit)
     bart, sentence_bert = map(Checkpoint.find, (config.model.pretrained, data.sentence_encoder))
-    codec, record = make_codec(config, TextForm(data.form)), corpus.record(splits)
+    codec, record = make_codec(config, make_form(config)), corpus.record(splits)
     record["corpus"] = data.corpus
+    if codec.form.respells:
+        record["respelled"] = True
     record["sha256"] |= {
         "pretrained": bart.fingerprint(),
         "sentence_encoder": sentence_bert.fingerprint(),
@@ -60,8 +62,12 @@ def prepare(config: ConfigDict) -> Prepared:
                 example["similarities"] = similarities
         return {"train": examples[: len(train)], "val": examples[len(train) :]}
 
-    key = [_VERSION, data.form, vars(trimming), vars(codec.notation)]
+    key = [_VERSION, data.form, codec.form.respells, vars(trimming), vars(codec.notation)]
     return Prepared.cached("etrica", splits, record, key, build)
+
+
+def make_form(config: ConfigDict) -> TextForm:
+    return TextForm(config.data.form, respells=config.data.corpus == "wp")
 
 
 def make_trimming(config: ConfigDict) -> Trimming:

@@ -24,11 +24,12 @@ from common.inference.assessment import Assessment
 from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, score_files
 from common.text.readers import read_stories
+from common.text.reading import Reading
 from shgn_jax import load
 
 __all__ = ["cloze", "evaluate"]
 
-_CLOZE_FLAGS = """model cloze limit batch_size output precision
+_CLOZE_FLAGS = """model cloze limit batch_size output precision fields layout
     distributed coordinator num_processes process_id""".split()
 
 
@@ -56,7 +57,7 @@ def evaluate(
     with assessment.claimed():
         writer = load(model, precision=precision)
         settings, to_corpus = asdict(writer.decoding_for(**options)), writer.codec.form.to_corpus
-        corpus = Corpus.to_score(data, writer.data, shgn_split)
+        corpus = Corpus.to_score(data, writer.data, shgn_split, assessment.reading)
         stories = corpus.read(split, limit)
         require_two_sentences(stories)
         assessment.check(len(stories))
@@ -89,6 +90,8 @@ def cloze(
     batch_size: int = DEFAULT_BATCH_SIZE,
     output: str | os.PathLike[str] | None = None,
     precision: str = "auto",
+    fields: str | None = None,
+    layout: str | None = None,
 ) -> dict[str, Any]:
     """How often the right ending has the higher likelihood per token. A tie counts as half."""
     from common.base.hosts import is_first_host
@@ -97,7 +100,8 @@ def cloze(
 
     require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")
     with claimed(output):
-        stories, writer = read_stories(Path(data))[:limit], load(model, precision=precision)
+        stories = read_stories(Path(data), Reading(fields, layout))[:limit]
+        writer = load(model, precision=precision)
     scores = probes.cloze(writer, stories, batch_size)
     scores |= {**computed_with(writer.model.dtype), **stamp(FORMAT_VERSION)}
     if output and is_first_host():
@@ -120,7 +124,8 @@ def main(argv: cli.Arguments = None) -> None:
     def evaluate_model(**options: Any) -> dict[str, Any]:
         if args.cloze:
             refuse_all_but(parser, args, _CLOZE_FLAGS, "does not go with --cloze")
-            options = {key: vars(args)[key] for key in ("batch_size", "output", "precision")}
+            keys = "batch_size", "output", "precision", "fields", "layout"
+            options = {key: vars(args)[key] for key in keys}
             return cloze(args.model, args.cloze, args.limit, **options)
         options |= {**decoding_options(args), "swap_contexts": args.swap_contexts}
         options["precision"] = args.precision

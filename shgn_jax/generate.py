@@ -10,7 +10,7 @@ from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
 from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
-from common.text.splits import read_input
+from common.commands.reading import input_stories
 from shgn_jax import load
 from shgn_jax.contexts import context_of, unfinished
 
@@ -27,15 +27,13 @@ def main(argv: cli.Arguments = None) -> None:
     )
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
-    require(args.input or not args.split, "--split goes with --input")
     from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
 
     join_hosts(args)
 
     options = {**decoding_options(args), "raw": args.raw}
     with claimed(args.output):
-        if args.input:
-            given = read_input(args.input, args.split)
+        if given := input_stories(args):
             stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
         else:
             require(not args.drop_ending, "--drop-ending goes with --input")

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from common.base import cli
 from common.base.outputs import claimed, write_lines
-from common.commands.reading import add_input_flags
-from common.text.splits import read_input
+from common.commands.reading import add_input_flags, input_stories
 from shgn_jax.contexts import context_of
 from shgn_jax.schema import GraphSettings, edge_name
 
@@ -39,7 +38,7 @@ def main(argv: cli.Arguments = None) -> None:
     from shgn_jax.story_graph import GraphBuilder
 
     with claimed(args.svg):
-        stories = read_input(args.input, args.split)
+        stories = input_stories(args)
         contexts = [context_of(story, args.drop_ending) for story in stories]
         knowledge = Knowledge.index(",".join(args.conceptnet)) if args.conceptnet else None
     if knowledge is None:

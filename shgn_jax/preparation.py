@@ -32,7 +32,7 @@ from shgn_jax.story_graph import GraphBuilder
 log = logging.getLogger("storygen")
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 2
+_VERSION = 3
 
 # Beside the examples, a prepared folder with graphs holds a `GraphReader` and these.
 TABLE, TEXTS, GLOVE = "features.npy", "texts.json", "glove.npy"
@@ -43,7 +43,7 @@ def prepare(config: ConfigDict) -> Prepared:
     require_own_config(config)
     use_compilation_cache()
     data, settings = config.data, GraphSettings(**config.graph)
-    corpus = Corpus(data.path, shgn_split)
+    corpus = Corpus.configured(data, shgn_split)
     splits = corpus.training_splits(data.train_limit, data.eval_limit)
     require_two_sentences([*splits["train"], *splits["val"]])
     record = corpus.record(splits)

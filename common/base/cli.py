@@ -60,6 +60,22 @@ def add_host_flags(parser: argparse.ArgumentParser) -> None:
     add("--process-id", type=int, metavar="I", help="for --coordinator: from 0")
 
 
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading (a file in a usual layout needs neither)").add_argument
+    add(
+        "--fields",
+        metavar="ROLE=NAME,...",
+        help="the columns or keys to read, by name or position, as in context=prompt,ending=3. The "
+        "roles are context, text, continuation, ending, events, prediction and reference",
+    )
+    add(
+        "--layout",
+        metavar="UNIT[:SEPARATOR]",
+        help="in plain text, whether a story is a line, paragraph, section or file, and any mark "
+        "between its parts, as in 'line:|||'",
+    )
+
+
 def named_paths(arguments: Sequence[str]) -> dict[str, Path]:
     """From `NAME=PATH`. A path alone is named by its last part, unless another's is the same."""
     pairs = [

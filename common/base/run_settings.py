@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # These change neither the model nor what it learns. Files are compared by hash, not by name.
 _MAY_CHANGE = tuple(
     """format_version written_by prepared.path prepared.parser parallel. decoding.
-    data.path data.conceptnet data.glove data.sentence_encoder
+    data.path data.fields data.layout data.conceptnet data.glove data.sentence_encoder
     model.pretrained model.bert model.bart
     train.log_every train.checkpoint_every train.checkpoint_minutes
     train.accumulation train.shapes""".split()

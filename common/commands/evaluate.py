@@ -8,13 +8,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from common.base.cli import add_host_flags, make_parser, positive_int
+from common.base.cli import add_host_flags, add_reading_flags, make_parser, positive_int
 from common.base.errors import require
 from common.commands.flags import add_precision_flag
 from common.inference import MODEL_HELP
 from common.inference.assessment import Assessment
 from common.scoring.optional import BERTSCORE_MODEL, METRICS
-from common.scoring.score_files import read_outputs
+from common.scoring.texts import read_outputs
 from common.text.story import SPLITS
 
 log = logging.getLogger("storygen")
@@ -58,6 +58,7 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     )
     add("--baselines", action="store_true", help="also score trivial systems, such as copying")
     add("--against", metavar="FILE", help="test the difference from this system's predictions")
+    add_reading_flags(parser)
     add_precision_flag(parser)
     add_host_flags(parser)
     return parser
@@ -88,7 +89,9 @@ def run_evaluation(
         events = Path(args.events) if given.get("events") else None
         assessment = Assessment(paper, **options)
         with assessment.claimed():
-            outputs = read_outputs(args.predictions, args.references, args.contexts, events)
+            outputs = read_outputs(
+                args.predictions, args.references, args.contexts, events, assessment.reading
+            )
             if not args.contexts:
                 log.info("Repetition, relevance and the copying baseline need --contexts")
             scores, scored = assessment.record(outputs)

@@ -1,7 +1,9 @@
 """The stories that a config names, and the record of them that a model keeps."""
 
+import contextlib
 import logging
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +11,10 @@ from typing import Any
 
 from common import bundled
 from common.base.cache import fingerprint
-from common.base.errors import require
+from common.base.errors import UserError, require, require_choice
 from common.text.files import STANDARD_INPUT
-from common.text.readers import read_stories
-from common.text.splits import read_splits, warn_of_shared_stories
+from common.text.reading import AS_USUAL, STORY_ROLES, Reading
+from common.text.splits import holds_splits, read_input, read_splits, warn_of_shared_stories
 from common.text.story import Story
 
 log = logging.getLogger("storygen")
@@ -28,54 +30,79 @@ OWN_STORIES_ADVICE = "To use stories that you already have, pass --config.data.p
 class Corpus:
     path: str | None
     locate: Locate
+    reading: Reading = AS_USUAL
     is_one_split: bool = False
-    """Whether `path` is a file to take whole, and not to cut into splits."""
+    """Whether `path` is to be taken whole, and not cut into splits."""
+
+    @classmethod
+    def configured(cls, data: Any, locate: Locate) -> "Corpus":
+        """Returns the corpus of a config's `data` section."""
+        reading = Reading(data.get("fields"), data.get("layout"), "--config.data.")
+        for role in reading.named:
+            require_choice("a role in data.fields", role, STORY_ROLES)
+        return cls(data.path, locate, reading)
 
     @classmethod
     def to_score(
-        cls, data: str | os.PathLike[str] | None, trained_on: dict[str, Any], locate: Locate
+        cls,
+        data: str | os.PathLike[str] | None,
+        trained_on: dict[str, Any],
+        locate: Locate,
+        reading: Reading = AS_USUAL,
     ) -> "Corpus":
         """`trained_on` is a model's record. A file without its training stories is all held out."""
+        own, kept = trained_on["path"], trained_on.get("reading", {})
+        fields = ",".join(f"{role}={x}" for role, x in reading.named.items() if role in STORY_ROLES)
+        as_trained = Reading(fields or kept.get("fields"), reading.layout or kept.get("layout"))
         if data is None:
-            own, advice = trained_on["path"], "name the stories to score with --data"
+            advice = "name the stories to score with --data"
             require(
                 own != str(STANDARD_INPUT), f"this model was trained on standard input; {advice}"
             )
             is_here = own is None or bundled.resolve(own).exists()
             require(is_here, f"this model was trained on {own}, which is not here; {advice}")
-            return cls(own, locate)
+            return cls(own, locate, as_trained)
         given = os.fspath(data)
-        path = bundled.resolve(given)
-        if path.is_dir() or _absolute(given) == trained_on["path"] != str(STANDARD_INPUT):
-            return cls(given, locate)
+        if _absolute(given) == own != str(STANDARD_INPUT):
+            return cls(given, locate, as_trained)
+        path, reading = bundled.resolve(given), Reading(fields, reading.layout)
+        is_one_split = not holds_splits(path, reading)
         if "stories" not in trained_on:  # Another team's model.
-            return cls(given, locate, is_one_split=True)
-        train = read_splits(path, [], ["train"])["train"][: trained_on["stories"]["train"]]
-        is_other = _hash(train) != trained_on["sha256"]["train"]
-        if is_other:
+            return cls(given, locate, reading, is_one_split)
+        if kept or is_one_split:
+            with contextlib.suppress(UserError):  # Then these are other stories, in another layout.
+                train = read_splits(path, [], ["train"], as_trained).get("train", [])
+                if _hash(train[: trained_on["stories"]["train"]]) == trained_on["sha256"]["train"]:
+                    return cls(given, locate, as_trained)
+                # Names show that they fit another file; positions and a layout fit any.
+                if not (reading.fields or re.search(r"[=+]\s*\d", as_trained.fields or "")):
+                    reading = Reading(as_trained.fields, reading.layout)
+        if is_one_split:
             log.warning(
                 "%s is not the file that the model was trained on: all of it is scored", path
             )
-        return cls(given, locate, is_other)
+        return cls(given, locate, reading, is_one_split)
 
     def read(self, split: str, limit: int | None = None) -> list[Story]:
-        path = self._path()
-        stories = read_stories(path) if self.is_one_split else read_splits(path, [split])[split]
+        stories = read_input(self._path(), None if self.is_one_split else split, self.reading)
         return _first(stories, limit, split)
 
     def training_splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
         limits = {"train": train_limit, "val": eval_limit}
-        splits = read_splits(self._path(), list(limits), optional=["test"])
+        splits = read_splits(self._path(), list(limits), ["test"], self.reading)
         warn_of_shared_stories(splits)
         return {split: _first(splits[split], limit, split) for split, limit in limits.items()}
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
         is_named = self.path is None or bundled.is_bundled(self.path)
-        return {
+        record = {
             "path": self.path if is_named else _absolute(self.path or ""),
             "stories": {split: len(stories) for split, stories in splits.items()},
             "sha256": {split: _hash(stories) for split, stories in splits.items()},
         }
+        if self.reading.fields or self.reading.layout:
+            record["reading"] = {"fields": self.reading.fields, "layout": self.reading.layout}
+        return record
 
     def _path(self) -> Path:
         require(self.path != "", "the path of the stories is empty")

@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -17,9 +17,11 @@ from common.inference.scorers import ScorerOptions
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.score import Scorer
-from common.scoring.score_files import FORMAT_VERSION, aligned_texts, score_files, stories_file
+from common.scoring.score_files import FORMAT_VERSION, score_files, stories_file
 from common.scoring.scored import Scored
 from common.scoring.tallies import Tallies, intervals, p_values
+from common.scoring.texts import aligned_texts
+from common.text.reading import Reading
 
 log = logging.getLogger("storygen")
 
@@ -30,6 +32,12 @@ class Assessment(ScorerOptions):
     against: File | None = None
     save_predictions: File | None = None
     output: File | None = None
+    fields: str | None = None
+    layout: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.fields, self.layout)
 
     @classmethod
     def taken_from(cls, paper: str, options: dict[str, Any]) -> "Assessment":
@@ -96,7 +104,13 @@ class Assessment(ScorerOptions):
     def _rival(self, stories: int) -> list[str] | None:
         if self.against is None:
             return None
-        return aligned_texts(Path(self.against), "the system being scored", range(stories))
+        return self._read_once(
+            Path(self.against), "the system being scored", range(stories), "against", self.reading
+        )
+
+    @functools.cached_property
+    def _read_once(self) -> Callable[..., list[str]]:
+        return functools.cache(aligned_texts)
 
     @functools.cached_property
     def _scorer(self) -> tuple[Scorer, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""The files of an evaluation: the texts that go in, and the scores that come out.
+"""Writes and reads the scores of an evaluation.
 
 Scores are one JSON object with no text of the corpus. Beside it, `NAME.stories.jsonl` has a line
 that identifies those scores, and then each story's texts and tallies.
@@ -7,8 +7,6 @@ that identifies those scores, and then each story's texts and tallies.
 import json
 import logging
 import os
-import re
-from collections.abc import Sequence, Sized
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,72 +17,12 @@ from common.base.errors import UserError, require
 from common.base.stored import require_format
 from common.scoring.output import Output
 from common.scoring.scored import Scored
-from common.text import limits
-from common.text.files import lines_of, name_of, read_lines, read_text
-from common.text.plans import parse_plan
-from common.text.readers import JSON_SUFFIXES, read_stories, suffix_of
+from common.text.files import read_lines, read_text
 
 log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 _IDENTITY = "format_version", "signature", "predictions_sha256"
-
-
-def read_outputs(
-    predictions: Path, references: Path, contexts: Path | None = None, events: Path | None = None
-) -> list[Output]:
-    expected = read_texts(references)
-    columns: list[Sequence[Any]] = [aligned_texts(predictions, references, expected), expected]
-    for number, reference in enumerate(expected, 1):
-        require(reference.strip(), f"{references}:{number}: the reference is empty")
-    absent = [None] * len(expected)
-    columns.append(aligned_texts(contexts, references, expected) if contexts else absent)
-    columns.append(read_plans(events, references, expected) if events else absent)
-    return list(map(Output, *columns))
-
-
-def read_texts(path: Path) -> list[str]:
-    """A text a line, where an empty line counts. Of a table or JSON, each story whole."""
-    name, content = name_of(path), read_text(path)
-    if _has_fields(path, content):
-        texts = [" ".join(story.sentences) for story in read_stories(path)]
-    else:
-        texts = [" ".join(line.split()) for line in lines_of(content, name)]
-    for number, text in enumerate(texts, 1):
-        limit = limits.SCORED_WORDS
-        require(text.count(" ") < limit, f"{name}:{number}: has over {limit:,} words")
-    return texts
-
-
-def aligned_texts(path: Path, other: Path | str, expected: Sized) -> list[str]:
-    texts = read_texts(path)
-    _require_aligned(path, texts, other, expected)
-    return texts
-
-
-def read_plans(path: Path, other: Path | str, expected: Sized) -> list[tuple[str, ...]]:
-    """A plan a line, or the events of stories in a table or JSON, as `events` prints them."""
-    name, content = name_of(path), read_text(path)
-    if _has_fields(path, content):
-        stories = read_stories(path)
-        for story in stories:
-            require(story.plan, f"{story.origin}: has no events")
-        plans = [story.plan or () for story in stories]
-    else:
-        plans = [parse_plan(x, f"{name}:{n}") for n, x in enumerate(lines_of(content, name), 1)]
-    _require_aligned(path, plans, other, expected)
-    return plans
-
-
-def _has_fields(path: Path, content: str) -> bool:
-    # Stricter than for stories, since a model may start a text with any bracket.
-    starts_with_field = re.match(r'[\s\[]*\{\s*"\w+"\s*:', content)
-    return suffix_of(path) in (".csv", *JSON_SUFFIXES) or bool(starts_with_field)
-
-
-def _require_aligned(path: Path, found: Sized, other: Path | str, expected: Sized) -> None:
-    message = f"{name_of(path)} has {len(found)} lines but {other} has {len(expected)}"
-    require(len(found) == len(expected), message)
 
 
 def score_files(path: Path, scores: dict[str, Any], scored: Scored | None) -> dict[Path, str]:

@@ -11,6 +11,7 @@ from common.text.files import lines_of, name_of, read_text
 from common.text.layouts import pairs, tables
 from common.text.layouts.json_values import looks_like_json, read_json
 from common.text.layouts.prose import read_prose
+from common.text.reading import AS_USUAL, Reading
 from common.text.sentences import ends_sentence, split_sentences
 from common.text.story import Story
 
@@ -24,7 +25,7 @@ _CELL_BORDER = re.compile(r'[.!?]"*[,;]"*[\w\[]')  # Prose would have a space af
 _SURVEYED_STORIES = 100
 
 
-def read_stories(path: Path) -> list[Story]:
+def read_stories(path: Path, reading: Reading = AS_USUAL) -> list[Story]:
     stories = _read(path)
     require(stories, f"{name_of(path)}: holds no stories")
     for story in stories:

@@ -11,6 +11,7 @@ from common.text.files import STANDARD_INPUT, name_of
 from common.text.layouts import pairs
 from common.text.names import mask_names
 from common.text.readers import JSON_SUFFIXES, TABLE_SUFFIXES, read_stories, suffix_of
+from common.text.reading import AS_USUAL, Reading
 from common.text.story import SPLITS, Story
 
 log = logging.getLogger("storygen")
@@ -22,7 +23,7 @@ _ALIASES = {
 }
 
 
-def read_input(path: Path, split: str | None = None) -> list[Story]:
+def read_input(path: Path, split: str | None = None, reading: Reading = AS_USUAL) -> list[Story]:
     """One split, or else every story of the file or folder."""
     if split:
         return read_splits(path, [split])[split]
@@ -34,8 +35,12 @@ def read_input(path: Path, split: str | None = None) -> list[Story]:
     return [story for stories in splits.values() for story in stories]
 
 
+def holds_splits(path: Path, reading: Reading) -> bool:
+    return path.is_dir()
+
+
 def read_splits(
-    path: Path, wanted: Sequence[str], optional: Sequence[str] = ()
+    path: Path, wanted: Sequence[str], optional: Sequence[str] = (), reading: Reading = AS_USUAL
 ) -> dict[str, list[Story]]:
     for split in wanted:
         require_choice("the split", split, SPLITS)

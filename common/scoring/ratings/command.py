@@ -17,7 +17,8 @@ from common.scoring.ratings.answers import read_answers, read_key
 from common.scoring.ratings.blinding import giveaways, in_one_form
 from common.scoring.ratings.study import SCHEMES, Story, draw_items, make_study
 from common.scoring.ratings.tally import tally
-from common.scoring.score_files import aligned_texts, read_texts
+from common.scoring.texts import aligned_texts, read_texts
+from common.text.reading import Reading
 
 log = logging.getLogger("storygen")
 
@@ -42,6 +43,7 @@ def main(argv: cli.Arguments = None) -> None:
     add("--as-given", action="store_true", help="keep each text's own capitals and spacing")
     add("--output", type=Path, default="ratings.html", metavar="FILE", help="the page")
     add("--key", type=Path, metavar="FILE", help="default: the page's name, as .key.json")
+    cli.add_reading_flags(make)
 
     count = commands.add_parser("tally", help="print votes, kappa and the sign test, or means")
     count.set_defaults(command=_tally)
@@ -56,11 +58,14 @@ def main(argv: cli.Arguments = None) -> None:
 
 def _make(args: argparse.Namespace) -> None:
     key_file = args.key or args.output.with_suffix(".key.json")
-    paths = cli.named_paths(args.systems)
+    paths, reading = cli.named_paths(args.systems), Reading(args.fields, args.layout)
     with claimed(args.output, key_file):
-        contexts = read_texts(args.contexts)
+        contexts = read_texts(args.contexts, "context", reading)
         require(contexts, f"{args.contexts}: holds no stories")
-        systems = {name: aligned_texts(x, args.contexts, contexts) for name, x in paths.items()}
+        systems = {
+            name: aligned_texts(x, args.contexts, contexts, "prediction", reading)
+            for name, x in paths.items()
+        }
     names = list(systems)
     items = draw_items(len(contexts), names, args.scheme, args.stories, args.seed)
     given = {n: Story(contexts[n], {x: systems[x][n] for x in names}) for n, _ in items}

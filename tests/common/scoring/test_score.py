@@ -18,8 +18,9 @@ from common.scoring.adherence import carried_out
 from common.scoring.output import Output, sentences
 from common.scoring.published import etrica_perplexity
 from common.scoring.repetition import repetition
-from common.scoring.score_files import read_outputs, read_scores
+from common.scoring.score_files import read_scores
 from common.scoring.tallies import by_place
+from common.scoring.texts import read_outputs
 from etrica_jax import evaluate
 
 
