@@ -8,10 +8,9 @@ python -m etrica_jax.generate --model runs/roc \\
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
-from common.commands.flags import generate_parser
-from common.text.splits import read_input
+from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
+from common.commands.reading import input_stories
 from etrica_jax import load
-from etrica_jax.flags import add_writing_flags, writing_options
 from etrica_jax.planning.extraction import plans_of
 
 
@@ -25,25 +24,24 @@ def main(argv: cli.Arguments = None) -> None:
         metavar="N",
         help="plan this many after the first (default: as in training), and write exactly those",
     )
-    add_writing_flags(parser)
+    add_decoding_flags(parser, has_events=True)
     args = parser.parse_args(argv)
-    require(args.input or not args.split, "--split goes with --input")
     from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
 
     join_hosts(args)
 
-    options = {**writing_options(args), "raw": args.raw, "sentences": args.sentences}
+    options = {**decoding_options(args), "raw": args.raw, "sentences": args.sentences}
     require(
         args.events is None or not args.input,
         "--events goes with --context; a file holds its own events",
     )
     with claimed(args.output):
-        stories = read_input(args.input, args.split) if args.input else None
-        writer = load(args.model, precision=args.precision)
-    if stories is None:
+        stories = input_stories(args)
+        writer = load(args.model, precision=args.precision, architecture=args.architecture)
+    if not stories:
         lines = [writer.generate(args.context, args.events, **options)]
     else:
-        plans = plans_of(writer.trimming.shorten(stories, writer.codec))
+        plans = plans_of(writer.codec.trimming.shorten(stories, writer.codec.words))
         lines = writer.write(stories, [plan or None for plan in plans], **options)
     write_results(lines, args.output)
 

@@ -69,7 +69,7 @@ def score(
 
 
 def trigger_prediction(writer: StoryWriter, stories: Sequence[Story]) -> dict[str, float]:
-    """Scores how well the planner foresees each trigger, from the context and the true event before.
+    """Scores how well the planner foresees each trigger, from the context and the event before.
 
     Beside it, what the triggers' frequency alone gives. An unseen trigger is a miss for both, and
     is left out of their perplexities.

@@ -9,8 +9,8 @@ from etrica_jax.writer import StoryWriter
 
 _INTRODUCTION = """# EtriCA
 
-Writes a story from its first sentence and a plan of events (Tang et al. 2022), with the architecture
-and variant that the settings below give. It was trained with storygen-jax, which runs it:
+Writes a story from its first sentence and a plan of events (Tang et al. 2022), with the
+architecture and variant that the settings below give. storygen-jax trained it, and runs it:
 
 ```python
 import etrica_jax

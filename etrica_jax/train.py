@@ -10,7 +10,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from common.base import cli
-from common.commands.train_flags import parse_training_flags
+from common.commands.flags import parse_training_flags
 
 __all__ = ["train"]
 

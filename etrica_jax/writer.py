@@ -57,7 +57,7 @@ class StoryWriter(Writer[StoryCodec]):
             return Planner(EventGraph.from_json(file.read_text()))
 
     def plan(self, context: str, sentences: int | None = None, *, seed: int = 0) -> list[str]:
-        """Returns events for the `sentences` after `context`: by default, as many as in training."""
+        """Returns events for the `sentences` after `context`, by default as many as usual."""
         return self.plan_each({0: _opening(context)}, sentences, seed)[0]
 
     def generate(

@@ -6,30 +6,25 @@ python -m shgn_jax.evaluate --predictions endings.txt --references test.response
 """
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed, write_files
-from common.base.run_settings import training_facts
 from common.base.stored import stamp
 from common.commands.evaluate import evaluate_parser, refuse_all_but, run_evaluation
-from common.commands.flags import add_decoding_flags, decoding_options
-from common.data.corpus import Corpus, require_two_sentences
-from common.data.roc import shgn_split
+from common.commands.flags import add_decoding_flags
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.evaluator import Assessment
-from common.scoring.output import Output
 from common.scoring.score_files import FORMAT_VERSION, score_files
 from common.text.readers import read_stories
+from common.text.reading import Reading
 from shgn_jax import load
 
 __all__ = ["cloze", "evaluate"]
 
-_CLOZE_FLAGS = """model cloze limit batch_size output precision
-    distributed coordinator num_processes process_id""".split()
+_CLOZE_OPTIONS = "limit", "batch_size", "output", "precision", "fields", "layout", "architecture"
+_HOST_FLAGS = "distributed", "coordinator", "num_processes", "process_id"
 
 
 def evaluate(
@@ -47,38 +42,10 @@ def evaluate(
 
     The options are the command's other flags, such as `precision`, `output` and `num_beams`.
     """
-    # Here, so that scoring a file needs no JAX.
-    from common.base.hosts import is_first_host
-    from common.base.runtime import computed_with
-    from shgn_jax import probes
+    from shgn_jax.task import TASK  # Here, so that scoring a file needs no JAX.
 
-    precision, assessment = options.pop("precision", "auto"), Assessment.taken_from("shgn", options)
-    with assessment.claimed():
-        writer = load(model, precision=precision)
-        settings, to_corpus = asdict(writer.decoding_for(**options)), writer.codec.form.to_corpus
-        corpus = Corpus.to_score(data, writer.data, shgn_split)
-        stories = corpus.read(split, limit)
-        require_two_sentences(stories)
-        assessment.check(len(stories))
-    encoding = writer.encode(stories)
-
-    tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
-    outputs = []
-    for row, story in zip(tokens, stories, strict=True):
-        *context, ending = map(to_corpus, story.sentences)
-        outputs.append(Output(writer.codec.tokenizer.decode(row), ending, " ".join(context)))
-    facts = {
-        **probes.head_accuracies(writer, encoding, batch_size),
-        "decoding": {**settings, "seed": seed},
-        **training_facts(model),
-        **computed_with(writer.model.dtype),
-        "data": corpus.record({split: stories}),
-    }
-    tallies = probes.perplexities(writer, encoding, batch_size, swap_contexts)
-    scores, scored = assessment.record(outputs, tallies, facts)
-    if is_first_host():
-        assessment.save(scores, scored, model)
-    return scores
+    options |= {"swap_contexts": swap_contexts, "seed": seed, "batch_size": batch_size}
+    return TASK.evaluate(model, split, limit, data, **options)
 
 
 def cloze(
@@ -89,16 +56,20 @@ def cloze(
     batch_size: int = DEFAULT_BATCH_SIZE,
     output: str | os.PathLike[str] | None = None,
     precision: str = "auto",
+    fields: str | None = None,
+    layout: str | None = None,
+    architecture: str | None = None,
 ) -> dict[str, Any]:
-    """How often the right ending has the higher likelihood per token. A tie counts as half."""
+    """Scores how often the right ending is the likelier per token. A tie counts as half."""
     from common.base.hosts import is_first_host
     from common.base.runtime import computed_with
-    from shgn_jax import probes
+    from shgn_jax import model_scores
 
     require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")
     with claimed(output):
-        stories, writer = read_stories(Path(data))[:limit], load(model, precision=precision)
-    scores = probes.cloze(writer, stories, batch_size)
+        stories = read_stories(Path(data), Reading(fields, layout))[:limit]
+        writer = load(model, precision=precision, architecture=architecture)
+    scores = model_scores.cloze(writer, stories, batch_size)
     scores |= {**computed_with(writer.model.dtype), **stamp(FORMAT_VERSION)}
     if output and is_first_host():
         write_files(score_files(Path(output), scores, None))
@@ -117,14 +88,12 @@ def main(argv: cli.Arguments = None) -> None:
     add_decoding_flags(parser)
     args = parser.parse_args(argv)
 
-    def evaluate_model(**options: Any) -> dict[str, Any]:
-        if args.cloze:
-            refuse_all_but(parser, args, _CLOZE_FLAGS, "does not go with --cloze")
-            options = {key: vars(args)[key] for key in ("batch_size", "output", "precision")}
-            return cloze(args.model, args.cloze, args.limit, **options)
-        options |= {**decoding_options(args), "swap_contexts": args.swap_contexts}
-        options["precision"] = args.precision
-        return evaluate(args.model, args.split, args.limit, data=args.data, **options)
+    def evaluate_model(model: str, **options: Any) -> dict[str, Any]:
+        if not args.cloze:
+            return evaluate(model, swap_contexts=args.swap_contexts, **options)
+        known = "model", "cloze", *_CLOZE_OPTIONS, *_HOST_FLAGS
+        refuse_all_but(parser, args, known, "does not go with --cloze")
+        return cloze(model, args.cloze, **{key: options[key] for key in _CLOZE_OPTIONS})
 
     run_evaluation("shgn", parser, args, evaluate_model)
 

@@ -27,7 +27,7 @@ def score(
     batch_size: int,
     **options: Any,
 ) -> ModelResults:
-    """Ends each story. With `swap_contexts`, also scores its ending after the next one's context."""
+    """Ends each story. With `swap_contexts`, also scores its ending after the next story."""
     encoding, outputs = writer.encode(stories), []
     tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
     for row, story in zip(tokens, stories, strict=True):

@@ -9,8 +9,8 @@ from shgn_jax.writer import EndingWriter
 
 _INTRODUCTION = """# SHGN
 
-Writes a story's ending (Wang et al. 2022), with the architecture and variant that the settings below
-give. It was trained with storygen-jax, which runs it:
+Writes a story's ending (Wang et al. 2022), with the architecture and variant that the settings
+below give. It was trained with storygen-jax, which runs it:
 
 ```python
 import shgn_jax

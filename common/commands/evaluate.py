@@ -8,13 +8,13 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from common.base.cli import add_host_flags, make_parser, positive_int
+from common.base.cli import add_host_flags, add_reading_flags, make_parser, positive_int
 from common.base.errors import require
-from common.commands.flags import add_precision_flag
+from common.commands.flags import add_loading_flags, decoding_options
 from common.inference import MODEL_HELP
 from common.inference.evaluator import Evaluator
 from common.scoring.optional import BERTSCORE_MODEL, METRICS
-from common.scoring.score_files import read_outputs
+from common.scoring.texts import read_outputs
 from common.text.story import SPLITS
 
 log = logging.getLogger("storygen")
@@ -58,7 +58,8 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     )
     add("--baselines", action="store_true", help="also score trivial systems, such as copying")
     add("--against", metavar="FILE", help="test the difference from this system's predictions")
-    add_precision_flag(parser)
+    add_reading_flags(parser)
+    add_loading_flags(parser)
     add_host_flags(parser)
     return parser
 
@@ -78,7 +79,7 @@ def run_evaluation(
     args: argparse.Namespace,
     evaluate_model: Callable[..., dict[str, Any]],
 ) -> None:
-    """`evaluate_model` takes the options of an `Evaluator`."""
+    """Scores a file, or calls `evaluate_model` with the flags that both tasks have."""
     given = vars(args)
     options = {field.name: given[field.name] for field in fields(Evaluator) if field.name in given}
     if args.predictions:
@@ -88,7 +89,9 @@ def run_evaluation(
         events = Path(args.events) if given.get("events") else None
         evaluator = Evaluator(paper, **options)
         with evaluator.claimed():
-            outputs = read_outputs(args.predictions, args.references, args.contexts, events)
+            outputs = read_outputs(
+                args.predictions, args.references, args.contexts, events, evaluator.reading
+            )
             if not args.contexts:
                 log.info("Repetition, relevance and the copying baseline need --contexts")
             scores, scored = evaluator.record(outputs)
@@ -100,4 +103,8 @@ def run_evaluation(
         for_models = given.keys() - {"references", "contexts"}
         refuse_all_but(parser, args, for_models, "goes with --predictions")
         join_hosts(args)
-        write_results([json.dumps(evaluate_model(**options), indent=1)])
+        options |= decoding_options(args)
+        options |= {
+            key: given[key] for key in ("split", "limit", "data", "precision", "architecture")
+        }
+        write_results([json.dumps(evaluate_model(args.model, **options), indent=1)])

@@ -1,14 +1,34 @@
-"""The flags of the commands that open a model, for both models."""
+"""The flags that the commands of both tasks share. Parsing them imports no JAX."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from common.base.cli import add_host_flags, make_parser, positive_int
-from common.base.config import PRECISIONS
-from common.base.errors import UserError
+from ml_collections import ConfigDict
+
+from common.base.cli import Arguments, add_host_flags, make_parser, parse_with_config, positive_int
+from common.base.config import PRECISIONS, default_workdir
+from common.base.errors import UserError, require
 from common.commands.reading import add_input_flags
 from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
+
+
+def parse_training_flags(
+    description: str | None, argv: Arguments, usual_config: str
+) -> tuple[argparse.Namespace, ConfigDict]:
+    parser = make_parser(description)
+    parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
+    parser.add_argument(
+        "--compile-for",
+        metavar="DEVICES",
+        help="do not train: report the memory and cost on, say, h100:8, t4:1 or v5e:2x2",
+    )
+    add_host_flags(parser)
+    args, config = parse_with_config(parser, argv, usual_config)
+    has_hosts = args.distributed or args.coordinator or args.num_processes or args.process_id
+    require(not (args.compile_for and has_hosts), "--compile-for runs on one host")
+    args.workdir = args.workdir or default_workdir(args.config)
+    return args, config
 
 
 def generate_parser(description: str | None, context: str) -> argparse.ArgumentParser:
@@ -20,12 +40,18 @@ def generate_parser(description: str | None, context: str) -> argparse.ArgumentP
     add_input_flags(parser, source)
     add("--output", type=Path, metavar="FILE", help="default: standard output")
     add("--raw", action="store_true", help="write in the corpus' form, which is what to score")
-    add_precision_flag(parser)
+    add_loading_flags(parser)
     add_host_flags(parser)
     return parser
 
 
-def add_precision_flag(parser: argparse.ArgumentParser) -> None:
+def add_architecture_flag(parser: argparse.ArgumentParser) -> None:
+    about = "for a model of your own: its class. A model folder never runs code by itself"
+    parser.add_argument("--architecture", metavar="MODULE:CLASS", help=about)
+
+
+def add_loading_flags(parser: argparse.ArgumentParser) -> None:
+    add_architecture_flag(parser)
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
@@ -38,10 +64,11 @@ def export_parser(description: str | None) -> argparse.ArgumentParser:
     parser = make_parser(description)
     parser.add_argument("--model", required=True, metavar="DIR", help=MODEL_HELP)
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
+    add_architecture_flag(parser)
     return parser
 
 
-def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False) -> None:
     group = parser.add_argument_group("decoding (the defaults are the model's, from its config)")
     add = group.add_argument
     add("--greedy", action="store_true", help="take the likeliest token each time")
@@ -61,15 +88,17 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
         metavar="N",
         help=f"stories on each device (default: {DEFAULT_BATCH_SIZE})",
     )
-    return group
+    if has_events:
+        about = "write exactly as many sentences as there are events"
+        add("--one-sentence-per-event", action="store_true", help=about)
 
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     names = """do_sample top_p temperature candidates num_beams length_penalty
-        no_repeat_ngram_size max_new_tokens"""
-    options = {name: getattr(args, name) for name in names.split()}
+        no_repeat_ngram_size max_new_tokens seed batch_size one_sentence_per_event"""
+    options = {name: value for name, value in vars(args).items() if name in names.split()}
     if args.greedy:
         if args.do_sample or (args.num_beams or 1) > 1:
             raise UserError("--greedy goes with neither --do-sample nor --num-beams")
         options |= {"do_sample": False, "num_beams": 1}
-    return {**options, "seed": args.seed, "batch_size": args.batch_size}
+    return options

@@ -73,7 +73,7 @@ class Task:
         (model, codec), data = self.build(config), config.data
         name = data.get("corpus", "roc")
         require_choice("data.corpus", name, self.corpora)
-        corpus = Corpus(data.path, self.corpora[name])
+        corpus = Corpus.configured(data, self.corpora[name])
         splits = corpus.training_splits(data.train_limit, data.eval_limit)
         record = {**corpus.record(splits), "corpus": name}
         record["sha256"]["pretrained"] = Checkpoint.find(model.pretrained(config)).fingerprint()
@@ -99,7 +99,7 @@ class Task:
             writer = self.writer.load(model, precision, architecture)
             writer.decoding_for(**{key: options.get(key) for key in vars(writer.decoding)})
             name = writer.data.get("corpus", "roc")
-            corpus = Corpus.to_score(data, writer.data, self.corpora[name])
+            corpus = Corpus.to_score(data, writer.data, self.corpora[name], evaluator.reading)
             stories = self.select(writer.codec, corpus.read(split, limit), split)
             evaluator.check(len(stories))
         outputs, tallies, facts = self.score(writer, stories, **options)

@@ -4,7 +4,7 @@ import functools
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -17,16 +17,12 @@ from common.inference.scorers import ScorerOptions
 from common.scoring.baselines import baselines
 from common.scoring.output import Output
 from common.scoring.score import Scorer
-from common.scoring.score_files import (
-    FORMAT_VERSION,
-    aligned_texts,
-    parse_json,
-    score_files,
-    stories_file,
-)
+from common.scoring.score_files import FORMAT_VERSION, parse_json, score_files, stories_file
 from common.scoring.scored import Scored
 from common.scoring.tallies import Tallies, intervals, p_values
+from common.scoring.texts import aligned_texts
 from common.text.files import read_text
+from common.text.reading import Reading
 from common.weights.card import CARD, with_scores
 
 log = logging.getLogger("storygen")
@@ -48,6 +44,12 @@ class Evaluator(ScorerOptions):
     against: File | None = None
     save_predictions: File | None = None
     output: File | None = None
+    fields: str | None = None
+    layout: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.fields, self.layout)
 
     @classmethod
     def taken_from(cls, paper: str, options: dict[str, Any]) -> "Evaluator":
@@ -114,7 +116,13 @@ class Evaluator(ScorerOptions):
     def _rival(self, stories: int) -> list[str] | None:
         if self.against is None:
             return None
-        return aligned_texts(Path(self.against), "the system being scored", range(stories))
+        return self._read_once(
+            Path(self.against), "the system being scored", range(stories), "against", self.reading
+        )
+
+    @functools.cached_property
+    def _read_once(self) -> Callable[..., list[str]]:
+        return functools.cache(aligned_texts)
 
     @functools.cached_property
     def _scorer(self) -> tuple[Scorer, dict[str, str]]:

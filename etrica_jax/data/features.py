@@ -73,7 +73,7 @@ def _shuffled_split(split: Split, special: SpecialTokens) -> Split:
 
 
 def shuffled(story: Example, special: SpecialTokens) -> Example:
-    """Returns it with its sentences in a wrong order. As in HINT's data, the story decides which."""
+    """Returns the story in a wrong order, which as in HINT's data depends on the story alone."""
     target, count = story["target"], math.isqrt(len(story["similarities"]))
     ends = np.flatnonzero(target == special.separators[0]) + len(special.separators)
     prefix, *sentences, end = np.split(target, [len(special.prefix), *ends])

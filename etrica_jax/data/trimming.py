@@ -29,7 +29,7 @@ class Trimming:
             require(value is None or value > 1, f"data.{key} is {value}; it must be 2 or more")
 
     def apply(self, stories: list[Story], tokenise: Tokenise, split: str) -> list[Story]:
-        """Returns the shortened stories. One of one sentence is skipped, or with no limit refused."""
+        """Shortens the stories. One of one sentence is skipped, or with no limit set refused."""
         if self == Trimming():
             require_two_sentences(stories)
         kept, skipped = [], []

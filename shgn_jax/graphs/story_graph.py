@@ -100,7 +100,7 @@ class GraphBuilder:
 
 
 def clue_tokens(sentence: Parse) -> list[Word]:
-    """Returns the two words with the most dependency arcs (section 3.4). Of equals, the earlier wins."""
+    """Returns the two words with the most dependency arcs (section 3.4), the earlier of equals."""
     arcs = [(index, word.head) for index, word in enumerate(sentence) if word.head != index]
     degrees = Counter(end for arc in arcs for end in arc)
     indices = (index for index, word in enumerate(sentence) if not word.is_punctuation)
