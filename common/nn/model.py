@@ -61,6 +61,12 @@ class Model(nn.Module):
     dtype: Any = jnp.float32
     """Of activations and matrix products. Parameters are float32."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        # Flax would take a model that one of these makes for a layer of this one.
+        for name in vars(cls).keys() & {"fitted", "initial_params", "stages", "for_transformers"}:
+            nn.nowrap(vars(cls)[name])
+        super().__init_subclass__(**options)
+
     # Building.
 
     @classmethod
@@ -77,10 +83,12 @@ class Model(nn.Module):
         """Returns the model with any sizes that only the prepared data can tell."""
         return self
 
+    @nn.nowrap
     def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
         """Returns the parameters that training starts from, which by default are random."""
         return initialise(self, config.seed)
 
+    @nn.nowrap
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
         """Returns the stages of a run, of which the last trains this model."""
         name = type(self).__name__.lower()

@@ -60,7 +60,7 @@ class Tokenizer:
         return found
 
     def token_of(self, number: int) -> str:
-        return self._backend.id_to_token(number)
+        return str(self._backend.id_to_token(number))
 
     def spell(self, ids: Iterable[int]) -> str:
         """Returns the text that gives these ids, with its special tokens."""

@@ -128,7 +128,7 @@ class TrainStep:
 
     @property
     def has_table(self) -> bool:
-        """Whether the devices keep the collator's table, so that batches need only point into it."""
+        """Whether the devices keep the table, so that batches need only point into it."""
         return self.collator.table is not None and self.collator.table.nbytes <= _MOST_TABLE_BYTES
 
     @functools.cached_property
