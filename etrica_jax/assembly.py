@@ -10,7 +10,6 @@ from common.base.errors import require, require_choice
 from common.base.runtime import compute_dtype
 from common.nn.decoding import Decoding
 from common.nn.params import Params, initialise
-from common.text.forms import TextForm
 from common.training.run import Assembly
 from common.training.task import Stage
 from common.weights.bart import bart_config, bart_params, resize_vocabulary
@@ -18,7 +17,7 @@ from common.weights.checkpoint import Checkpoint
 from etrica_jax.codec import ADDED_TOKENS
 from etrica_jax.event_graph import EVENT_GRAPH
 from etrica_jax.model import Etrica, EtricaConfig
-from etrica_jax.preparation import make_codec, make_trimming, prepare, require_own_config
+from etrica_jax.preparation import make_codec, make_form, make_trimming, prepare, require_own_config
 from etrica_jax.task import EtricaTask
 from etrica_jax.writer import StoryWriter
 
@@ -40,10 +39,10 @@ print(writer.generate("Tom lost his dog.", ["searched park", "heard bark", "foun
 
 def assemble(config: ConfigDict) -> Assembly:
     model, checkpoint = make_model(config), Checkpoint.find(config.model.pretrained)
-    codec = make_codec(config, TextForm(config.data.form))
+    codec = make_codec(config, make_form(config))
     codec.special.require_room(config.decoding.max_new_tokens, codec.max_tokens)
     prepared = prepare(config)
-    codec = replace(codec, form=TextForm(config.data.form, prepared.casing))
+    codec = replace(codec, form=replace(codec.form, casing=prepared.casing))
     pairs = max(prepared.split(name).lengths["similarities"].max() for name in ("train", "val"))
     task = EtricaTask(model, codec.special, max_sentences=math.isqrt(pairs))
 

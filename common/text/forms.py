@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from common.base.errors import require_choice
 from common.base.workers import in_workers
 from common.text.names import MASK, mask_names, unmask_names
-from common.text.sentences import TITLES, split_sentences
+from common.text.sentence_words import TITLES
+from common.text.sentences import split_sentences
 
 FORMS = ("masked", "lower", "natural")
 
@@ -27,6 +28,20 @@ _JOINS = (
     (r"\( ", "("),
     (r"\$ (?=\d)", "$"),
     (r'(?<!\S)" ([^"]*?) ?"(?!\w)', r'"\1"'),
+)
+# What else Treebank's rules did to WritingPrompts. Where they lose a spelling, both get theirs.
+_MORE_JOINS = (
+    (r"<newline>", " "),
+    (r"…", "..."),
+    (r"`` ?|(?<=\S) ''(?!\S)|^\" | \"$", '"'),
+    (rf"(?i) ({_CLITIC})\b", r"\1"),
+    (r"(?<=\S) '(?!\w|')", "'"),
+    (r"(?i)\b(gon(?= na\b)|wan(?= na\b)|got(?= ta\b)|(?:gim|lem)(?= me\b)) ", r"\1"),
+    (r"(?i)(?<!\w)('t) (is|was)\b", r"\1\2"),
+    (r"(?i)\b(can)(not)\b", r"\1 \2"),
+    (r"(?<=[\[{#]) | (?=[\]}])", ""),
+    (r"(?<!-)--(?!-)|&", r" \g<0> "),
+    (r"(?<=\.\.\.)(?=\w)", " "),
 )
 
 
@@ -54,6 +69,14 @@ def join_tokens(text: str) -> str:
     for pattern, replacement in _JOINS:
         text = re.sub(pattern, replacement, text)
     return text
+
+
+def respell(text: str) -> str:
+    """Returns one ordinary spelling, whether `text` was typed or is in Treebank's tokens."""
+    text = " ".join(text.translate(STRAIGHT_QUOTES).split())
+    for pattern, replacement in _MORE_JOINS:
+        text = re.sub(pattern, replacement, text)
+    return join_tokens(text)
 
 
 def lower(text: str) -> str:
@@ -93,11 +116,15 @@ class TextForm:
 
     name: str
     casing: Mapping[str, str] = field(default_factory=dict)
+    respells: bool = False
+    """Whether text is respelled first, for a corpus that comes tokenised in another way."""
 
     def __post_init__(self) -> None:
         require_choice("data.form", self.name, FORMS)
 
     def to_corpus(self, text: str) -> str:
+        if self.respells:
+            text = respell(text)
         if self.name == "masked":
             return split_treebank(lower(mask_names(text)))
         if self.name == "lower":
@@ -107,7 +134,8 @@ class TextForm:
     def to_corpus_many(self, texts: Sequence[str]) -> list[str]:
         """Converts each distinct text once, on every core if there are many."""
         distinct = list(dict.fromkeys(texts))
-        converted = in_workers(self.to_corpus, distinct, 1e-4 if self.name == "masked" else 2e-5)
+        seconds = 1e-4 if self.name == "masked" or self.respells else 2e-5
+        converted = in_workers(self.to_corpus, distinct, seconds)
         return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
     def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
@@ -116,6 +144,6 @@ class TextForm:
             return text
         # Training wins, or one "The Lion King" would put a capital on every "the".
         casing = {**_proper_nouns(prompts), **self.casing}
-        text = _WORD.sub(lambda match: casing.get(match[0], match[0]), text)
-        text = " ".join(capitalise(sentence) for sentence in split_sentences(text))
-        return unmask_names(join_tokens(text), prompts)
+        # Cut first: once names have capitals, a sentence without one would seem to go on.
+        sentences = (_WORD.sub(lambda x: casing.get(x[0], x[0]), s) for s in split_sentences(text))
+        return unmask_names(join_tokens(" ".join(map(capitalise, sentences))), prompts)

@@ -31,6 +31,8 @@ log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 
+_STORIES = "prepared.sha256.train", "prepared.sha256.val"
+
 
 class RunFolder:
     def __init__(self, workdir: str | os.PathLike[str]) -> None:
@@ -107,7 +109,16 @@ class RunFolder:
             parsers = flatten(earlier).get("prepared.parser"), data.get("parser")
             if started and parsers[0] != parsers[1]:
                 log.warning("This run began with %s and now has %s; parses may differ", *parsers)
+            is_respelled = data.get("respelled") and "prepared.respelled" not in flatten(earlier)
+            require(
+                not (started and is_respelled) or self.finished,
+                f"{self.path} holds a run that began on WritingPrompts' own spelling (did n't), "
+                "and training now reads the ordinary one (didn't). Finish it with the release "
+                "that began it, or choose another --workdir.",
+            )
             differences = _differences(earlier, json.loads(json.dumps(record)))
+            if any(x.startswith(_STORIES) for x in differences):
+                differences.append("the stories have changed, or where their sentences are cut")
             require(
                 not (started and differences),
                 f"{self.path} holds a run with other settings: {'; '.join(differences)}. "

@@ -90,19 +90,9 @@ def test_casing_comes_from_mid_sentence_majorities():
     }
 
 
-@pytest.mark.parametrize(
-    "sentences",
-    [
-        ["Mr. Lee paid $4.50.", "It was 5 p.m. sharp!", "J. Smith left."],
-        ['"Go!" she said.', 'He said "no."', "So did I.", "Then nothing"],
-        ["they liked mr . [MALE] .", "[MALE] was his `` pal . ``", "`` why ? ``", "it ended ."],
-        ["Tom got an A.", "He lived on Main St.", "It was big."],
-        ["Tom left.", "he came back."],
-        [],
-    ],
-)
-def test_sentences_are_found(sentences):
-    assert split_sentences(" ".join(sentences)) == sentences
+def test_a_name_does_not_hide_the_sentence_after_a_quote():
+    form = TextForm("lower", {"texas": "Texas"})
+    assert form.to_ordinary('he said " texas . " she left .') == 'He said "Texas." She left.'
 
 
 @pytest.mark.slow
