@@ -25,7 +25,7 @@ OFFICIAL = "download"
 """In a list of paths, this stands for the dump at `URL`."""
 
 _ADVICE = "If you have a copy, pass --config.data.conceptnet=FILE (to `graph`, --conceptnet FILE)."
-_VERSION = 1  # Raise that of the prepared examples with it.
+_VERSION = 2  # Raise that of the prepared examples with it.
 _ARRAYS = "text.npy", "text_offsets.npy", "neighbours.npy", "neighbour_offsets.npy"
 
 

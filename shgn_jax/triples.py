@@ -1,78 +1,59 @@
 """Reads ConceptNet's edges as a stream, from the official dump or from a file of triples."""
 
-import gzip
+import itertools
 import logging
-import re
-import zlib
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from common.base.errors import UserError, require
+from common.text.streams import numbered_lines
+from shgn_jax.triple_layout import TripleLayout
 
 log = logging.getLogger("storygen")
 
 Edge = tuple[str, str]
 
+_SAMPLE = 1000  # Lines that settle the layout.
+
 
 def read_edges(path: Path) -> Iterator[Edge]:
-    """The two ends of each English edge, in lower case with spaces between words."""
-    parse, number, english, foreign = None, 0, 0, 0
-    try:
-        for raw in _lines(path):
-            number += 1
-            line = raw.decode().removeprefix("\ufeff").strip()
-            if not line:
-                continue
-            parse = parse or _layout(line)
-            head, tail = map(_english_term, parse(line))
-            if head and tail:
-                english += 1
-                yield head, tail
-            else:
-                foreign += 1
-    except UnicodeDecodeError:
-        raise UserError(f"{path}:{number}: not UTF-8 text") from None
-    except UserError as error:
-        raise UserError(f"{path}:{number}: {error}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise UserError(
-            f"{path}:{number + 1}: the archive is cut off or damaged: {error}"
-        ) from None
+    """Yields the two ends of each English edge, in lower case with spaces between words."""
+    lines = numbered_lines(path)
+    sample = list(itertools.islice(lines, _SAMPLE))
+    require(sample, f"{path}: holds no English edges")
+    layout = None
+    if not sample[0][1].lstrip().startswith("/a/"):
+        layout = TripleLayout.of(sample, path)
+        log.info("%s: read as %s", path.name, layout)
+    english, foreign, false = 0, 0, 0
+    every = itertools.chain(sample, lines)
+    progress = tqdm(every, f"Reading {path.name}", unit=" lines", unit_scale=True, delay=2)
+    for number, line in layout.rows(progress, path) if layout else progress:
+        try:
+            start, end, weight = layout.read(line) if layout else _assertion(line)
+            head, tail = _english_term(start), _english_term(end)
+        except UserError as error:
+            raise UserError(f"{path}:{number}: {error}") from None
+        if weight <= 0:  # Data sets for completing a graph mark their false triples so.
+            false += 1
+        elif head and tail:
+            english += 1
+            yield head, tail
+        else:
+            foreign += 1
+    if false:
+        log.warning("%s: left out %d triples with a weight of 0 or less", path, false)
     require(english, f"{path}: holds no English edges")
     log.info("%s: %d English edges, %d others left out", path.name, english, foreign)
 
 
-def _lines(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        lines = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
-        yield from tqdm(lines, f"Reading {path.name}", unit=" lines", unit_scale=True, delay=2)
-
-
-def _layout(first_line: str) -> Callable[[str], Edge]:
-    if first_line.startswith("/a/"):
-        return _assertion
-    return _head_first if re.search(r"\s/r/", first_line) else _relation_first
-
-
-def _assertion(line: str) -> Edge:
-    fields = line.split("\t", 4)
+def _assertion(line: str) -> tuple[str, str, float]:
+    fields = line.lstrip().split("\t", 4)
     require(len(fields) == 5, "expected the five tab-separated fields of a ConceptNet assertion")
-    return fields[2], fields[3]
-
-
-def _head_first(line: str) -> Edge:
-    fields = line.split("\t") if "\t" in line else line.split()
-    require(len(fields) == 3 and fields[1].startswith("/r/"), "expected `head /r/Relation tail`")
-    return fields[0], fields[2]
-
-
-def _relation_first(line: str) -> Edge:
-    fields = line.split("\t")
-    is_triple = len(fields) == 3 and fields[0].removeprefix("/r/")[:1].isupper()
-    require(is_triple, "expected `Relation<TAB>head<TAB>tail`, or `head /r/Relation tail`")
-    return fields[1], fields[2]
+    return fields[2], fields[3], 1.0
 
 
 def _english_term(text: str) -> str | None:
@@ -81,4 +62,6 @@ def _english_term(text: str) -> str | None:
     elif text.startswith("/c/") or "://" in text:
         return None
     require(text.strip(), "a concept is empty")
+    if not text.isascii():  # As a story's words are.
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return text.replace("_", " ").strip().lower() or text

@@ -55,8 +55,7 @@ def test_files_combine_and_a_changed_one_is_indexed_again(write):
     [
         (DUMP + b"/a/[x]\t/r/IsA\n", "edges:7: expected the five"),
         (gzip.compress(DUMP)[:-12], r"edges:\d+: the archive is cut off"),
-        ("dog /r/IsA pet\ndog pet\n", "edges:2: expected `head /r/Relation tail`"),
-        ("dog\tIsA\tpet\n", "edges:1: expected `Relation<TAB>head<TAB>tail`"),
+        ("dog /r/IsA pet\ndog pet\n", "edges:2: expected a relation and two concepts"),
         ("IsA\t\tpet\n", "edges:1: a concept is empty"),
         (b"IsA\tcaf\xe9\tplace\n", "edges:1: not UTF-8"),
         (dump(("/c/fr/chat", "/c/fr/chien")), "holds no English edges"),
