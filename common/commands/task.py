@@ -19,6 +19,7 @@ from common.data.features import Collator, vectors_read_by
 from common.inference.evaluator import Evaluator, ModelResults
 from common.inference.writer import Writer
 from common.nn.model import Model
+from common.text.rules import RULES
 from common.text.story import Story
 from common.weights.checkpoint import Checkpoint
 
@@ -75,7 +76,7 @@ class Task:
         require_choice("data.corpus", name, self.corpora)
         corpus = Corpus.configured(data, self.corpora[name])
         splits = corpus.training_splits(data.train_limit, data.eval_limit)
-        record = {**corpus.record(splits), "corpus": name}
+        record = {**corpus.record(splits), "corpus": name, "text_rules": RULES.get()}
         record["sha256"]["pretrained"] = Checkpoint.find(model.pretrained(config)).fingerprint()
         parts = self.parts(config, codec, vectors_read_by(model), splits)
         select = functools.partial(self.select, codec)

@@ -18,6 +18,7 @@ from common.base.runtime import choose_platform, find_devices, memory_advice
 from common.base.sharding import Placement
 from common.commands.task import Task, architecture_of
 from common.nn.decoding import Decoding
+from common.text.rules import text_rules
 from common.training.memory import advice_for_step
 from common.training.metrics import OnLog
 from common.training.run_folder import RunFolder
@@ -59,7 +60,7 @@ def train_and_export(
         log.warning("decoding.%s", message)
     run.require_writable()
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
-    with watch.timing("preparing"):
+    with watch.timing("preparing"), text_rules(run.text_rules):
         model, codec, dataset = prepared = task.prepare(config)
     # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
     logging.getLogger("absl").addFilter(_is_not_a_full_disk)

@@ -24,6 +24,7 @@ from common.base.locks import locked
 from common.base.paths import is_remote, plain_path
 from common.base.run_settings import lasting_settings
 from common.base.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
+from common.text.rules import NEWEST_RULES
 from common.weights.card import CARD, with_settings
 from common.weights.export import is_exported, rewrite_setting
 
@@ -42,6 +43,19 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         return is_exported(self.model)
+
+    @property
+    def started(self) -> bool:
+        """Whether the run has anything to lose, which before its first checkpoint it has not."""
+        return self.finished or any(plain_path(self.path).glob("checkpoints/*/*"))
+
+    @property
+    def text_rules(self) -> int:
+        """The version of the rules for sentences and spelling that the run goes on with."""
+        file = self.path / RUN_SETTINGS
+        if not (self.started and file.exists()):
+            return NEWEST_RULES
+        return flatten(self._earlier(file)).get("prepared.text_rules", 1)
 
     def checkpoints(self, stage: str) -> epath.Path:
         return self.path / "checkpoints" / stage
@@ -100,9 +114,7 @@ class RunFolder:
         record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
         shared = [lasting_settings(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
-        file = self.path / RUN_SETTINGS
-        # A run that never reached a checkpoint has nothing to lose.
-        started = self.finished or any(plain_path(self.path).glob("checkpoints/*/*"))
+        file, started = self.path / RUN_SETTINGS, self.started
         require(
             file.exists() or not started,
             f"{self.path} holds a run whose config.json is missing; choose another --workdir",

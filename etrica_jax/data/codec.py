@@ -18,6 +18,7 @@ from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.names import MASK, MASKS
 from common.text.plans import PLAN_END, PLAN_NEXT, PLAN_START
+from common.text.rules import RULES
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
 from common.weights.export import Export
@@ -59,7 +60,8 @@ class StoryCodec(Codec):
     @classmethod
     def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
         data = config.data
-        form, trimming = TextForm(data.form), Trimming(data.max_sentences, data.max_tokens)
+        form = TextForm(data.form, respells=data.corpus == "wp" and RULES.get() > 1)
+        trimming = Trimming(data.max_sentences, data.max_tokens)
         return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), trimming)
 
     def fitted(self, dataset: Dataset) -> Self:

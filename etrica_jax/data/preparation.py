@@ -18,7 +18,7 @@ from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, story_paths
 from etrica_jax.planning.extraction import chains_of
 
 # Raise this whenever the same stories and settings would give other examples.
-_VERSION = 5
+_VERSION = 6
 
 
 def parts(config: ConfigDict, codec: StoryCodec, wanted: set[str], splits: Splits) -> list[Part]:
