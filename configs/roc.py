@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
                 sentence_encoder="sentence-transformers/all-MiniLM-L6-v2",
             ),
             model=dict(
-                architecture="etrica",  # etrica | MODULE:CLASS
+                architecture="etrica",  # etrica | gpt2 | MODULE:CLASS
                 pretrained="facebook/bart-base",  # A hub name or a folder.
                 dropout=0.1,
                 inputs="separate",  # separate | joined | context | events
@@ -77,6 +77,7 @@ VARIANTS = {
     "no_events": {"model.inputs": "context"},
     "bart": {"model.inputs": "joined", "model.sentence_weight": 0.0},
     "hint": {"model.inputs": "joined", "model.order_weight": 1.0},
+    "gpt2": {"model.architecture": "gpt2", "model.pretrained": "openai-community/gpt2"},
     # Names, case and punctuation as written.
     "natural": {"data.form": "natural"},
     # Small random models: seconds, and no download.
@@ -113,4 +114,9 @@ VARIANTS = {
         "train.log_every": 10,
         "train.checkpoint_every": 150,
     },
+}
+
+# What two variants mean together, applied after both.
+COMBINATIONS = {
+    ("gpt2", "tiny"): {"model.pretrained": "@tiny-gpt2"},
 }

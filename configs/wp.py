@@ -32,3 +32,4 @@ VARIANTS = {
         "train.shapes": 2,
     },
 }
+COMBINATIONS = ROC["COMBINATIONS"]

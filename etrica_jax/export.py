@@ -1,4 +1,4 @@
-"""Writes a model of the `bart` variant as a folder that `transformers` loads in PyTorch.
+"""Writes a `bart` or `gpt2` model as a folder that `transformers` loads in PyTorch.
 
 python -m etrica_jax.export --model runs/roc-bart --output for-transformers
 """

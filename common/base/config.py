@@ -22,9 +22,9 @@ _SHIPPED = (_PACKAGE, _PACKAGE.parent)
 def load_config(
     spec: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
 ) -> ConfigDict:
-    """The settings of `FILE[:VARIANT,...]`, with `overrides` such as {"train.epochs": 2}.
+    """Returns the settings of `FILE[:VARIANT,...]`, with `overrides` such as {"train.epochs": 2}.
 
-    Variants apply in the order that the file has them, and overrides last.
+    Variants apply in the order that the file has them, then their combinations, then overrides.
     """
     path, variants = _split(os.fspath(spec))
     module = runpy.run_path(str(_find(path)))
@@ -34,13 +34,14 @@ def load_config(
     known = module.get("VARIANTS", {})
     for variant in variants:
         require(variant in known, f"{path} has no variant {variant!r}; it has {', '.join(known)}")
+    together = [x for pair, x in module.get("COMBINATIONS", {}).items() if {*pair} <= {*variants}]
+    settled = {key for values in together for key in values}
     for first, second in itertools.combinations(variants, 2):
-        for key in known[first].keys() & known[second].keys():
+        for key in (known[first].keys() & known[second].keys()) - settled:
             agree = known[first][key] == known[second][key] or not key.startswith("model.")
             require(agree, f"the variants {first} and {second} disagree on {key}; choose one")
-    for variant, values in known.items():
-        if variant in variants:
-            _update(config, values, optional)
+    for values in [x for variant, x in known.items() if variant in variants] + together:
+        _update(config, values, optional)
     if "train.epochs" in (overrides or {}):  # Or a variant's steps would win over them.
         _update(config, {"train.steps": None}, optional)
     _update(config, overrides or {}, optional)

@@ -29,6 +29,12 @@ class KeyValues(NamedTuple):
             jnp.pad(self.values, (kept, kept, added, kept)),
         )
 
+    def followed_by(self, later: "KeyValues") -> "KeyValues":
+        return KeyValues(
+            jnp.concatenate([self.keys, later.keys], axis=3),
+            jnp.concatenate([self.values, later.values], axis=2),
+        )
+
     def overwritten(self, start: Int[Array, ""], new: "KeyValues") -> "KeyValues":
         return KeyValues(
             jax.lax.dynamic_update_slice_in_dim(self.keys, new.keys, start, axis=3),

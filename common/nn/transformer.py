@@ -1,6 +1,7 @@
-"""The post-norm transformer that BART, BERT and RoBERTa all are."""
+"""The transformer that BART, BERT, RoBERTa and GPT-2 all are."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -40,11 +41,20 @@ class TransformerConfig:
     dropout: float = 0.0
     drop_activations: bool = True
     """BART has dropout inside its feed-forward block too; BERT does not."""
+    pre_norm: bool = False
+    """GPT-2 normalises what each block reads, and the last states. The others, each block's sum."""
 
     def __post_init__(self) -> None:
         require(
             0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
         )
+
+
+class Prompt(NamedTuple):
+    """What a decoder has made of a prompt: its keys and values in each layer."""
+
+    layers: tuple[KeyValues, ...]
+    segments: Int[Array, "rows length"]
 
 
 class KVCache(NamedTuple):
@@ -55,15 +65,18 @@ class KVCache(NamedTuple):
     """
 
     own: tuple[KeyValues, ...]
-    own_mask: Bool[Array, "stories beams length*beams"]
+    own_mask: Bool[Array, "stories beams prompt+length*beams"]
     memory: tuple[KeyValues, ...]
     memory_mask: Bool[Array, "stories 1 memory"]
+    prompt_mask: Bool[Array, "stories prompt"]
+    """A decoder without an encoder has no memory, and its prompt's entries before its own."""
 
     def with_room(self, length: int) -> "KVCache":
         _, beams, entries = self.own_mask.shape
+        wanted = self.prompt_mask.shape[1] + length * beams
         return self._replace(
-            own=tuple(past.padded_to(length * beams) for past in self.own),
-            own_mask=jnp.pad(self.own_mask, [(0, 0), (0, 0), (0, length * beams - entries)]),
+            own=tuple(past.padded_to(wanted) for past in self.own),
+            own_mask=jnp.pad(self.own_mask, [(0, 0), (0, 0), (0, wanted - entries)]),
         )
 
 
@@ -83,6 +96,10 @@ class Layer(nn.Module):
         self.mlp_norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.drop = Dropout(config.dropout)
 
+    def project(self, x: States) -> KeyValues:
+        """Returns the keys and values that these positions offer to self-attention."""
+        return self.self_attention.project(self.self_norm(x) if self.config.pre_norm else x)
+
     def __call__(
         self,
         x: States,
@@ -91,13 +108,21 @@ class Layer(nn.Module):
         memory: KeyValues | None = None,
         memory_mask: Bool[Array, "rows #length memory"] | None = None,
     ) -> States:
-        x = self.self_norm(x + self.drop(self.self_attention(x, own, own_mask)))
-        if memory is not None and memory_mask is not None:
-            x = self.cross_norm(x + self.drop(self.cross_attention(x, memory, memory_mask)))
+        def residual(
+            norm: LayerNorm, block: Callable[..., States], x: States, *more: Any
+        ) -> States:
+            if self.config.pre_norm:
+                return x + self.drop(block(norm(x), *more))
+            return norm(x + self.drop(block(x, *more)))
+
+        x = residual(self.self_norm, self.self_attention, x, own, own_mask)
+        if memory is not None:
+            x = residual(self.cross_norm, self.cross_attention, x, memory, memory_mask)
+        return residual(self.mlp_norm, self._mlp, x)
+
+    def _mlp(self, x: States) -> States:
         hidden = ACTIVATIONS[self.config.activation](self.mlp_in(x))
-        if self.config.drop_activations:
-            hidden = self.drop(hidden)
-        return self.mlp_norm(x + self.drop(self.mlp_out(hidden)))
+        return self.mlp_out(self.drop(hidden) if self.config.drop_activations else hidden)
 
 
 class Stack(nn.Module):
@@ -116,7 +141,11 @@ class Stack(nn.Module):
     def _embed(self, words: States, positions: Int[Array, "..."]) -> States:
         placed = words * self.config.embedding_scale + jnp.take(self.positions, positions, axis=0)
         # Without the barrier, XLA gathers the words again in each kernel of the norm.
-        return self.drop(self.norm(jax.lax.optimization_barrier(placed.astype(self.dtype))))
+        x = jax.lax.optimization_barrier(placed.astype(self.dtype))
+        return self.drop(x if self.config.pre_norm else self.norm(x))
+
+    def _finish(self, x: States) -> States:
+        return self.norm(x) if self.config.pre_norm else x
 
 
 class Encoder(Stack):
@@ -124,20 +153,20 @@ class Encoder(Stack):
         x = self._embed(words, tokens.positions)
         mask = same_story(tokens.segments, tokens.segments)
         for layer in self.layers:
-            x = layer(x, layer.self_attention.project(x), mask)
-        return Encoded(x, tokens.segments)
+            x = layer(x, layer.project(x), mask)
+        return Encoded(self._finish(x), tokens.segments)
 
 
 class Decoder(Stack):
     def __call__(self, words: States, tokens: Tokens, memory: Encoded) -> States:
-        """Every position at once, for training and scoring."""
+        """Returns the states of every position at once, for training and scoring."""
         x = self._embed(words, tokens.positions)
         own_mask = jnp.tril(same_story(tokens.segments, tokens.segments))
         memory_mask = same_story(tokens.segments, memory.segments)
         for layer in self.layers:
             source = layer.cross_attention.project(memory.states)
-            x = layer(x, layer.self_attention.project(x), own_mask, source, memory_mask)
-        return x
+            x = layer(x, layer.project(x), own_mask, source, memory_mask)
+        return self._finish(x)
 
     def start(self, memory: Encoded, beams: int) -> KVCache:
         """Returns an empty cache, to which `with_room` adds the room."""
@@ -148,6 +177,7 @@ class Decoder(Stack):
             own_mask=jnp.zeros((stories, beams, 0), bool),
             memory=tuple(layer.cross_attention.project(memory.states) for layer in self.layers),
             memory_mask=memory.segments[:, None] > 0,
+            prompt_mask=jnp.zeros((stories, 0), bool),
         )
 
     def step(
@@ -157,12 +187,38 @@ class Decoder(Stack):
         index: Int[Array, ""],
         cache: KVCache,
     ) -> tuple[Float[Array, "stories beams width"], KVCache]:
-        """Position `index` alone, of beams that each continue their parent's past."""
-        x, (_, beams, entries) = self._embed(words, index), cache.own_mask.shape
+        """Returns the states of position `index`, in beams that continue their parents' past."""
+        (_, beams, entries), prompt = cache.own_mask.shape, cache.prompt_mask.shape[1]
+        x = self._embed(words, index + cache.prompt_mask.sum(1, keepdims=True) if prompt else index)
         inherited = jnp.take_along_axis(cache.own_mask, parents[..., None], axis=1)
-        own_mask = inherited | (jnp.arange(entries) == index * beams + jnp.arange(beams)[:, None])
-        own = []
-        for layer, past, source in zip(self.layers, cache.own, cache.memory, strict=True):
-            own.append(past.overwritten(index * beams, layer.self_attention.project(x)))
+        start, own = prompt + index * beams, []
+        own_mask = inherited | (jnp.arange(entries) == start + jnp.arange(beams)[:, None])
+        for layer, past, source in itertools.zip_longest(self.layers, cache.own, cache.memory):
+            own.append(past.overwritten(start, layer.project(x)))
             x = layer(x, own[-1], own_mask, source, cache.memory_mask)
-        return x, cache._replace(own=tuple(own), own_mask=own_mask)
+        return self._finish(x), cache._replace(own=tuple(own), own_mask=own_mask)
+
+
+class PromptedDecoder(Decoder):
+    """A decoder without an encoder. Each story's target continues its prompt, a stream apart."""
+
+    def prefill(self, words: States, tokens: Tokens) -> Prompt:
+        x, layers = self._embed(words, tokens.positions), []
+        mask = jnp.tril(same_story(tokens.segments, tokens.segments))
+        for layer in self.layers:
+            layers.append(layer.project(x))
+            x = layer(x, layers[-1], mask)
+        return Prompt(tuple(layers), tokens.segments)
+
+    def __call__(self, words: States, tokens: Tokens, prompt: Any) -> States:
+        prompt_mask = same_story(tokens.segments, prompt.segments) & (prompt.segments > 0)[:, None]
+        own_mask = jnp.tril(same_story(tokens.segments, tokens.segments))
+        mask = jnp.concatenate([prompt_mask, own_mask], axis=-1)
+        x = self._embed(words, tokens.positions + prompt_mask.sum(-1))
+        for layer, given in zip(self.layers, prompt.layers, strict=True):
+            x = layer(x, given.followed_by(layer.project(x)), mask)
+        return self._finish(x)
+
+    def start(self, prompt: Any, beams: int) -> KVCache:
+        real = prompt.segments > 0
+        return KVCache(prompt.layers, real[:, None].repeat(beams, 1), (), real[:, None, :0], real)

@@ -21,6 +21,12 @@ def padded_size(size: int) -> int:
 class Vocabulary(nn.Module):
     size: int
     width: int
+    use_bias: bool = True
+    centred: bool = False
+    """Whether the loss first takes the mean off the embeddings, which changes no probability.
+
+    GPT-2's logits lie near -100, where bfloat16 has steps of a half.
+    """
 
     def setup(self) -> None:
         self.embedding = self.param("embedding", NORMAL, (padded_size(self.size), self.width))
@@ -42,14 +48,21 @@ class Vocabulary(nn.Module):
         by far, and are kept in the type of `states`.
         """
         bias, flat = self._bias(), states.reshape(-1, self.width)
-        words = jax.lax.optimization_barrier(self(labels).astype(states.dtype))  # Gathered once.
+        table = self.embedding
+        if self.centred:
+            table -= jax.lax.stop_gradient(table[: self.size].mean(0))
+        words = jnp.take(table, labels, axis=0).astype(states.dtype)
+        words = jax.lax.optimization_barrier(words)  # Gathered once.
         own = (states.astype(jnp.float32) * words).sum(-1) + bias[labels]
-        others = _log_sum_of_others(flat, self.embedding, bias, labels.ravel())
+        others = _log_sum_of_others(flat, table, bias, labels.ravel())
         return jax.nn.softplus(others.reshape(labels.shape) - own)
 
     @nn.compact
     def _bias(self) -> Float[Array, " vocabulary"]:
-        bias = self.param("bias", nn.initializers.zeros, (padded_size(self.size),))
+        shape = (padded_size(self.size),)
+        bias = (
+            self.param("bias", nn.initializers.zeros, shape) if self.use_bias else jnp.zeros(shape)
+        )
         return jnp.where(jnp.arange(len(bias)) < self.size, bias, -1e30)
 
 

@@ -10,6 +10,9 @@ from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPEToken
 from common.base.errors import UserError
 from common.text.files import CONTROL
 
+# The start, end and padding tokens: BART's or GPT-2's, and BERT's.
+_MARKS = ("<s>", "</s>", "<pad>"), ("<|endoftext|>",) * 3
+_WORDPIECE_MARKS = "[CLS]", "[SEP]", "[PAD]"
 _BATCH = 8192  # Texts. The backend's results take far more memory than their ids.
 
 # WordPiece splits every punctuation mark off and forgets where the spaces were.
@@ -23,7 +26,7 @@ _WORDPIECE_JOINS = (
 
 
 class Tokenizer:
-    """BART's and RoBERTa's byte-level BPE, or BERT's WordPiece."""
+    """BART's, RoBERTa's and GPT-2's byte-level BPE, or BERT's WordPiece."""
 
     def __init__(self, definition: str) -> None:
         self._backend = tokenizers.Tokenizer.from_str(definition)
@@ -31,7 +34,8 @@ class Tokenizer:
         self._backend.no_truncation()
         self._backend.encode_special_tokens = True  # A "</s>" in a user's text stays text.
         self._wordpiece = isinstance(self._backend.model, tokenizers.models.WordPiece)
-        marks = ("[CLS]", "[SEP]", "[PAD]") if self._wordpiece else ("<s>", "</s>", "<pad>")
+        held = (x for x in _MARKS if self._backend.token_to_id(x[0]) is not None)
+        marks = _WORDPIECE_MARKS if self._wordpiece else next(held, _MARKS[0])
         self.start, self.end, self.pad = map(self.id_of, marks)
 
     @classmethod
@@ -101,7 +105,8 @@ def _definition(folder: Path) -> str:
         return (folder / "tokenizer.json").read_text(encoding="utf-8")
     if (folder / "vocab.json").is_file() and (folder / "merges.txt").is_file():
         bpe = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt"))
-        bpe.add_special_tokens(["<s>", "<pad>", "</s>", "<unk>"])
+        marks = "<s>", "<pad>", "</s>", "<unk>", "<|endoftext|>"
+        bpe.add_special_tokens([mark for mark in marks if bpe.token_to_id(mark) is not None])
         return bpe.to_str()
     if (folder / "vocab.txt").is_file():
         words = (folder / "vocab.txt").read_text(encoding="utf-8").split()

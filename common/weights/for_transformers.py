@@ -26,7 +26,8 @@ tokenizer = AutoTokenizer.from_pretrained(folder)
 model = {loader}.from_pretrained(folder)
 source = {source!r}
 inputs = tokenizer(source, add_special_tokens=False, return_tensors="pt")
-print(tokenizer.decode(model.generate(**inputs)[0{new}], skip_special_tokens=True))
+written = model.generate(**inputs)[0{new}]
+print(tokenizer.decode(written, skip_special_tokens=True))
 ```
 """
 

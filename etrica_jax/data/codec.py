@@ -38,6 +38,8 @@ class Notation:
     """Whether a sentence's or an event's first word has the tokens that it has in mid-sentence."""
     bare_masks: bool = False
     """Whether events have MALE for [MALE]."""
+    one_sequence: bool = False
+    """Whether the target continues the input, which then has no start and end marks."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class StoryCodec(Codec):
     context  <s> first sentence </s>
     events   <s> [EVENT_s] event [EVENT_sep] event [EVENT_e] </s>
     target   </s> <s> sentence <sen> sentence <sen> </s>
+
+    As one sequence, [EVENT_e] moves to the start of the target, and only the last </s> stays.
     """
 
     added_tokens = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR
@@ -99,8 +103,9 @@ class StoryCodec(Codec):
         tokenizer, separators = self.tokenizer, self._separators
         masks = MASKS if self.form.name == "masked" else ()
         inside_masks = {piece for mask in masks for piece in tokenizer.encode_words(mask)[1:]}
+        marks = tokenizer.end, tokenizer.start
         return SpecialTokens(
-            prefix=(tokenizer.end, tokenizer.start),
+            prefix=(tokenizer.id_of(PLAN_END),) if self.notation.one_sequence else marks,
             end=tokenizer.end,
             pad=tokenizer.pad,
             separators=separators,
@@ -130,15 +135,18 @@ class StoryCodec(Codec):
         for event in plan:
             events += [*event, between]
         events[-1] = tokenizer.id_of(PLAN_END)
-        context, events = tokenizer.enclose(first), tokenizer.enclose(events)
+        if self.notation.one_sequence:
+            context, events = first, events[:-1]
+        else:
+            context, events = tokenizer.enclose(first), tokenizer.enclose(events)
         target = [x for sentence in rest for x in (*sentence, *separators)]
-        # The first stage reads the context and the events as one sequence.
+        # Some models read the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
         return {
             "context": source[: len(context)],
             "events": source[len(context) :],
             "target": token_ids(
-                [tokenizer.end, *tokenizer.enclose(target)], self.max_tokens, story.origin
+                [*self.special.prefix, *target, tokenizer.end], self.max_tokens, story.origin
             ),
         }
 

@@ -2,7 +2,9 @@
 
 from common.nn.model import Model
 from etrica_jax.models.etrica import Etrica
+from etrica_jax.models.gpt2 import Gpt2
 
 ARCHITECTURES: dict[str, type[Model]] = {
     "etrica": Etrica,
+    "gpt2": Gpt2,
 }
