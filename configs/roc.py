@@ -21,7 +21,7 @@ def get_config() -> ConfigDict:
                 sentence_encoder="sentence-transformers/all-MiniLM-L6-v2",
             ),
             model=dict(
-                architecture="etrica",  # etrica | gpt2 | MODULE:CLASS
+                architecture="etrica",  # etrica | gpt2 | plan_and_write | MODULE:CLASS
                 pretrained="facebook/bart-base",  # A hub name or a folder.
                 dropout=0.1,
                 inputs="separate",  # separate | joined | context | events
@@ -30,6 +30,8 @@ def get_config() -> ConfigDict:
                 sentence_margin=0.1,  # Delta, equation 11.
                 sentence_weight=0.1,  # Lambda, equation 12.
                 order_weight=0.0,  # Of HINT's order loss.
+                recurrent_width=1024,  # Of each direction of plan_and_write's GRU.
+                recurrent_layers=3,
             ),
             stages=dict(
                 bart_share=0.5,  # Of the steps, for plain BART, before two encoders take over.
@@ -78,6 +80,7 @@ VARIANTS = {
     "bart": {"model.inputs": "joined", "model.sentence_weight": 0.0},
     "hint": {"model.inputs": "joined", "model.order_weight": 1.0},
     "gpt2": {"model.architecture": "gpt2", "model.pretrained": "openai-community/gpt2"},
+    "plan_and_write": {"model.architecture": "plan_and_write", "model.dropout": 0.2},
     # Names, case and punctuation as written.
     "natural": {"data.form": "natural"},
     # Small random models: seconds, and no download.
@@ -119,4 +122,5 @@ VARIANTS = {
 # What two variants mean together, applied after both.
 COMBINATIONS = {
     ("gpt2", "tiny"): {"model.pretrained": "@tiny-gpt2"},
+    ("plan_and_write", "tiny"): {"model.recurrent_width": 16, "model.recurrent_layers": 2},
 }
