@@ -9,6 +9,7 @@ from tqdm.auto import tqdm
 
 from common.base.errors import require_seed
 from common.data.examples import Example
+from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.evaluator import ModelResults
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.output import Output
@@ -26,10 +27,10 @@ def score(
     writer: StoryWriter,
     stories: Sequence[Story],
     *,
-    events: str,
-    seed: int,
-    batch_size: int,
-    one_sentence_per_event: bool,
+    events: str = "reference",
+    seed: int = 0,
+    batch_size: int = DEFAULT_BATCH_SIZE,
+    one_sentence_per_event: bool = False,
     **options: Any,
 ) -> ModelResults:
     """Writes each story from its first sentence and the kind of plan that `events` names."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from common.base.cache import fingerprint
 from common.base.errors import UserError
+from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.evaluator import ModelResults
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.output import Output
@@ -22,9 +23,9 @@ def score(
     writer: EndingWriter,
     stories: Sequence[Story],
     *,
-    swap_contexts: bool,
-    seed: int,
-    batch_size: int,
+    swap_contexts: bool = False,
+    seed: int = 0,
+    batch_size: int = DEFAULT_BATCH_SIZE,
     **options: Any,
 ) -> ModelResults:
     """Ends each story. With `swap_contexts`, also scores its ending after the next story."""

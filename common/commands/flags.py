@@ -1,6 +1,7 @@
 """The flags that the commands of both tasks share. Parsing them imports no JAX."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,18 @@ def parse_training_flags(
     has_hosts = args.distributed or args.coordinator or args.num_processes or args.process_id
     require(not (args.compile_for and has_hosts), "--compile-for runs on one host")
     args.workdir = args.workdir or default_workdir(args.config)
+    return args, config
+
+
+def parse_checking_flags(
+    description: str | None, argv: Arguments, usual_config: str
+) -> tuple[argparse.Namespace, ConfigDict]:
+    parser = make_parser(description)
+    about = "of training, to learn eight stories by heart (default: 400)"
+    parser.add_argument("--steps", type=positive_int, default=400, metavar="N", help=about)
+    args, config = parse_with_config(parser, argv, usual_config)
+    os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")  # Before JAX starts.
+    config.parallel.platform = "cpu"
     return args, config
 
 
