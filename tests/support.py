@@ -6,23 +6,13 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 
+from common.commands.contract import random_params as random_params
 from common.data.batches import Batches
 from common.data.examples import Ragged, Split
 from common.data.packing import Grid
 from common.data.rows import Stream
-from common.nn.params import parameter_shapes
+from common.nn.model import LAST_STEP
 from common.training.step import gradients
-
-
-def random_params(model, seed=0, scale=0.2):
-    """Larger than at the start of training, and with no zeros, so that every weight matters."""
-    rng = np.random.default_rng(seed)
-
-    def draw(path, shape):
-        centre = path[-1].key == "scale"
-        return np.asarray(centre + scale * rng.standard_normal(shape.shape), np.float32)
-
-    return jax.tree.map_with_path(draw, parameter_shapes(model))
 
 
 def padded(sequences, vocab_size, width=None):
@@ -50,14 +40,15 @@ def scramble(torch_model, scale=0.2):
     return torch_model.eval()
 
 
-def batch_of(task, examples, rows, slots, spare=0):
-    batches = Batches.one_pass(Split.of(examples), task, Grid(rows, slots))
+def batch_of(collator, examples, rows, slots, spare=0):
+    batches = Batches.one_pass(Split.of(examples), collator, Grid(rows, slots))
     batches.shapes += spare
     return batches[0].batch
 
 
-def gradient_of(task, params, batch, accumulation=1):
-    compute = jax.jit(lambda p, b: gradients(task, p, b, jax.random.key(0), accumulation))
+def gradient_of(model, params, batch, accumulation=1):
+    key = jax.random.key(0)
+    compute = jax.jit(lambda p, b: gradients(model, p, b, LAST_STEP, key, accumulation))
     return jax.device_get(compute(params, batch))
 
 
