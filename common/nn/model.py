@@ -1,6 +1,7 @@
 """The contract between a model and everything else. `docs/architecture.md` has an example."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -91,7 +92,7 @@ class Model(nn.Module):
     @nn.nowrap
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
         """Returns the stages of a run, of which the last trains this model."""
-        name = type(self).__name__.lower()
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
         return [Stage(name, 1.0, self, lambda _: self.initial_params(config, data))]
 
     def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
