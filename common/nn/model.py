@@ -25,7 +25,7 @@ Step = Int[Any, ""]
 """The number of the update, from 1. Validation has `LAST_STEP`, so that its losses compare."""
 LAST_STEP = np.int32(2**31 - 1)
 
-PLAIN_MODELS_ONLY = "only the bart and gpt2 variants have a form that transformers can load"
+_BUILDERS = {"fitted", "pretrained_params", "initial_params", "stages", "for_transformers"}
 
 
 class PreparedData(Protocol):
@@ -64,7 +64,7 @@ class Model(nn.Module):
 
     def __init_subclass__(cls, **options: Any) -> None:
         # Flax would take a model that one of these makes for a layer of this one.
-        for name in vars(cls).keys() & {"fitted", "initial_params", "stages", "for_transformers"}:
+        for name in vars(cls).keys() & _BUILDERS:
             nn.nowrap(vars(cls)[name])
         super().__init_subclass__(**options)
 
@@ -84,10 +84,14 @@ class Model(nn.Module):
         """Returns the model with any sizes that only the prepared data can tell."""
         return self
 
+    def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
+        """Returns whichever parameters come from a checkpoint. Those of other layers are ignored."""
+        return {}
+
     @nn.nowrap
     def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
-        """Returns the parameters that training starts from, which by default are random."""
-        return initialise(self, config.seed)
+        """Returns the parameters that training starts from: the pretrained, and random others."""
+        return initialise(self, config.seed, self.pretrained_params(config, data))
 
     @nn.nowrap
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
@@ -97,7 +101,7 @@ class Model(nn.Module):
 
     def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Returns the `config.json` and the tensors of the same model in `transformers`."""
-        raise UserError(PLAIN_MODELS_ONLY)
+        raise UserError("only the bart and gpt2 variants have a form that transformers can load")
 
     # Reading.
 

@@ -18,6 +18,7 @@ from common.weights.convert import (
     layer_rows,
     module_rows,
     pad_vocabulary,
+    resize_vocabulary,
 )
 
 _PROJECTIONS = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "output": "out_proj"}
@@ -67,6 +68,12 @@ def bart_params(checkpoint: Checkpoint) -> Params:
     if checkpoint.is_random:
         return initialise(Bart(config), seed=0)
     return convert_bart(checkpoint.name, checkpoint.tensors(), config)
+
+
+def resized_bart_params(name: str, vocab_size: int, seed: int) -> Params:
+    """Returns the named checkpoint's parameters, with embeddings for the added tokens too."""
+    checkpoint = Checkpoint.find(name)
+    return resize_vocabulary(bart_params(checkpoint), len(checkpoint.tokenizer()), vocab_size, seed)
 
 
 def convert_bart(source: str, tensors: Tensors, config: BartConfig) -> Params:

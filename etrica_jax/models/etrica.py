@@ -22,11 +22,16 @@ from common.nn.sequences import Encoded, Tokens, concatenate, same_story
 from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
 from common.text.tokenizer import Tokenizer
-from common.weights.bart import bart_config, bart_for_transformers, bart_params
+from common.weights.bart import bart_config, bart_for_transformers, resized_bart_params
 from common.weights.checkpoint import Checkpoint
-from common.weights.convert import resize_vocabulary
-from etrica_jax.data.codec import SEPARATOR
-from etrica_jax.data.features import CONTEXT, CONTEXT_AND_EVENTS, EVENTS, Sentences, TargetSentences
+from etrica_jax.data.features import (
+    CONTEXT,
+    CONTEXT_AND_EVENTS,
+    EVENTS,
+    SEPARATOR,
+    Sentences,
+    TargetSentences,
+)
 
 _INPUTS = {
     "separate": {"source": CONTEXT, "events": EVENTS},
@@ -109,25 +114,24 @@ class Etrica(Model):
         kind = cls.config_class()
         return cls(kind(bart, **{field.name: model[field.name] for field in fields(kind)[1:]}))
 
+    def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
+        bart = resized_bart_params(config.model.pretrained, self.vocab_size, config.seed)
+        return bart | {"event_encoder": bart["encoder"], "fusion_decoder": bart["decoder"]}
+
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
         """BART comes first, then two encoders (appendix A.1). One encoder has one stage."""
-        checkpoint, share = Checkpoint.find(config.model.pretrained), config.stages.bart_share
-
-        def pretrained(_: Params | None = None) -> Params:
-            known = len(checkpoint.tokenizer())
-            return resize_vocabulary(bart_params(checkpoint), known, self.vocab_size, config.seed)
 
         def hand_over(tuned: Params | None) -> Params:
-            base = tuned if tuned and config.stages.inherit == "all" else pretrained()
-            copies = {
-                "event_encoder": (tuned or base)["encoder"],
-                "fusion_decoder": base["decoder"],
-            }
+            if tuned is None:
+                return self.initial_params(config, data)
+            base = tuned if config.stages.inherit == "all" else self.pretrained_params(config, data)
+            copies = {"event_encoder": tuned["encoder"], "fusion_decoder": base["decoder"]}
             return initialise(self, config.seed, base | copies)
 
-        plain = self.config.as_plain_bart()
+        plain, share = self.config.as_plain_bart(), config.stages.bart_share
         if self.config.inputs == "separate":
-            first = Stage("bart", share, Etrica(plain, self.dtype), pretrained)
+            bart = Etrica(plain, self.dtype)
+            first = Stage("bart", share, bart, lambda _: bart.initial_params(config, data))
             return [first, Stage("etrica", 1 - share, self, hand_over)]
         name = "hint" if self.config.order_weight else "etrica"
         return [Stage("bart" if self.config == plain else name, 1.0, self, hand_over)]

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 
 from common.data.features import Feature
 from common.nn.model import Model, PreparedData
-from common.nn.params import Params, initialise, parameter_shapes
+from common.nn.params import Params, parameter_shapes
 from common.nn.sequences import Tokens
 from common.nn.transformer import Prompt, PromptedDecoder, TransformerConfig
 from common.nn.vocabulary import Vocabulary
@@ -36,16 +36,13 @@ class Gpt2(Model):
         stack = gpt2_stack(Checkpoint.find(config.model.pretrained))
         return cls(Gpt2Config(len(tokenizer), replace(stack, dropout=config.model.dropout)))
 
-    def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
+    def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
         checkpoint = Checkpoint.find(config.model.pretrained)
         if checkpoint.is_random:
-            return initialise(self, config.seed)
+            return {}
         own_size = replace(self.config, vocab_size=checkpoint.json()["vocab_size"])
         params = gpt2_params(checkpoint, parameter_shapes(Gpt2(own_size)))
-        params = resize_vocabulary(
-            params, len(checkpoint.tokenizer()), self.vocab_size, config.seed
-        )
-        return initialise(self, config.seed, params)
+        return resize_vocabulary(params, len(checkpoint.tokenizer()), self.vocab_size, config.seed)
 
     def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         if type(self) is Gpt2:

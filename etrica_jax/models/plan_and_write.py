@@ -12,15 +12,14 @@ from common.data.features import Feature
 from common.nn.dense import Dense
 from common.nn.dropout import Dropout
 from common.nn.model import Model, PreparedData
-from common.nn.params import Params, initialise
+from common.nn.params import Params
 from common.nn.recurrent import BiGru
 from common.nn.sequences import Encoded, Tokens
 from common.nn.transformer import Decoder, TransformerConfig
 from common.nn.vocabulary import Vocabulary
 from common.text.tokenizer import Tokenizer
-from common.weights.bart import bart_config, bart_params
+from common.weights.bart import bart_config, resized_bart_params
 from common.weights.checkpoint import Checkpoint
-from common.weights.convert import resize_vocabulary
 from etrica_jax.data.features import CONTEXT_AND_EVENTS
 
 
@@ -46,11 +45,8 @@ class PlanAndWrite(Model):
         sizes = model.recurrent_width, model.recurrent_layers
         return cls(PlanAndWriteConfig(bart.vocab_size, bart.decoder, *sizes))
 
-    def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
-        checkpoint = Checkpoint.find(config.model.pretrained)
-        known = len(checkpoint.tokenizer())
-        bart = resize_vocabulary(bart_params(checkpoint), known, self.vocab_size, config.seed)
-        return initialise(self, config.seed, bart)
+    def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
+        return resized_bart_params(config.model.pretrained, self.vocab_size, config.seed)
 
     @property
     def inputs(self) -> Mapping[str, Feature]:

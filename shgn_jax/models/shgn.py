@@ -13,13 +13,13 @@ from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
 from common.base.errors import require, require_choice, require_positive
-from common.data.dataset import TABLE
 from common.data.features import Feature
+from common.data.rows import TABLE
 from common.nn.bart import BartConfig
 from common.nn.bert import WordHead
 from common.nn.losses import Term, Terms
 from common.nn.model import Batch, Model, PreparedData, Step
-from common.nn.params import Params, initialise, parameter_shapes
+from common.nn.params import Params, parameter_shapes
 from common.nn.sequences import Encoded, Tokens, concatenate
 from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
@@ -27,9 +27,7 @@ from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, bart_for_transformers, bart_params
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.data.features import CLUES, CONTEXT, SENTIMENT, StoryGraphs
-from shgn_jax.data.graph_reader import FIRST_WORD
-from shgn_jax.data.preparation import GLOVE, TEXTS
+from shgn_jax.data.features import CLUES, CONTEXT, FIRST_WORD, GLOVE, SENTIMENT, TEXTS, StoryGraphs
 from shgn_jax.graphs.schema import SENTIMENTS, GraphSettings, present
 from shgn_jax.models.alignment import align
 from shgn_jax.models.hgt import FORMS, GraphTransformer
@@ -125,7 +123,7 @@ class Shgn(Model):
         graph = replace(self.config.graph, features=features)
         return self.clone(config=replace(self.config, graph=graph))
 
-    def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
+    def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
         checkpoint, graph = Checkpoint.find(self.pretrained(config)), self.config.graph
         if self.config.text_encoder:
             given = bart_params(checkpoint)
@@ -134,7 +132,10 @@ class Shgn(Model):
         if graph and graph.features.lstm_vocabulary:
             vectors = np.pad(np.load(data.file(GLOVE)), [(FIRST_WORD, 0), (0, 0)])
             given["initialiser"] = {"lstm": {"words": {"embedding": vectors}}}
-        params = initialise(self, config.seed, given)
+        return given
+
+    def initial_params(self, config: ConfigDict, data: PreparedData) -> Params:
+        params = super().initial_params(config, data)
         if not _is_aligned(config):
             return params
         texts = json.loads(data.file(TEXTS).read_text())
