@@ -3,17 +3,19 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from etils import epath
 from ml_collections import ConfigDict
 
-from common.data.dataset import Dataset
 from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.tokenizer import Tokenizer
 from common.weights.export import Export
+
+if TYPE_CHECKING:  # Generating must not wait for TFDS.
+    from common.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Codec:
         """Returns the codec of a run, without what it learns from the stories."""
         raise NotImplementedError
 
-    def fitted(self, dataset: Dataset) -> Self:
+    def fitted(self, dataset: "Dataset") -> Self:
         """Returns the codec with what preparing the stories has learned."""
         raise NotImplementedError
 

@@ -95,7 +95,7 @@ class Corpus:
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
         is_named = self.path is None or bundled.is_bundled(self.path)
-        record = {
+        record: dict[str, Any] = {
             "path": self.path if is_named else _absolute(self.path or ""),
             "stories": {split: len(stories) for split, stories in splits.items()},
             "sha256": {split: _hash(stories) for split, stories in splits.items()},

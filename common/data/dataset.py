@@ -20,6 +20,7 @@ from common.base.cache import cached_folder
 from common.base.paths import plain_path
 from common.data.corpus import Splits
 from common.data.examples import Example, Ragged, Split
+from common.data.rows import TABLE
 from common.text.forms import learn_casing
 from common.text.parser import parser_version
 from common.text.story import Story
@@ -27,7 +28,7 @@ from common.text.tokenizer import Tokenizer
 
 log = logging.getLogger("storygen")
 
-TABLE, _CASING = "features.npy", "casing.json"
+_CASING = "casing.json"
 
 # TFDS spends about a millisecond on a record, whatever its size.
 _STORIES_PER_RECORD = 4096

@@ -14,6 +14,9 @@ from common.data.examples import Ragged, Split, ranges
 from common.nn.decoding import SpecialTokens
 from common.nn.sequences import Target, Tokens
 
+TABLE = "features.npy"
+"""The prepared file that holds the collator's table."""
+
 
 class TableRows(NamedTuple):
     """Stands in a batch for rows of the collator's table, until `look_up` fetches them."""

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from etils import epath
 from ml_collections import ConfigDict
@@ -11,7 +11,6 @@ from ml_collections import ConfigDict
 from common.base.errors import require
 from common.base.outputs import require_unclaimed
 from common.data.codec import Codec, regrouped
-from common.data.dataset import Dataset
 from common.data.examples import Example, token_ids
 from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
@@ -22,10 +21,12 @@ from common.text.rules import RULES
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
 from common.weights.export import Export
+from etrica_jax.data.features import SEPARATOR
 from etrica_jax.data.trimming import Trimming
 from etrica_jax.planning.event_graph import EVENT_GRAPH
 
-SEPARATOR = "<sen>"
+if TYPE_CHECKING:  # Generating must not wait for TFDS.
+    from common.data.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class StoryCodec(Codec):
         trimming = Trimming(data.max_sentences, data.max_tokens)
         return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), trimming)
 
-    def fitted(self, dataset: Dataset) -> Self:
+    def fitted(self, dataset: "Dataset") -> Self:
         form = replace(self.form, casing=dataset.casing)
         return replace(self, form=form, event_graph=epath.Path(dataset.file(EVENT_GRAPH)))
 

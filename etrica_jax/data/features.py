@@ -16,6 +16,7 @@ from common.data.rows import Rows
 from common.nn.decoding import SpecialTokens
 from common.nn.sequences import Tokens
 
+SEPARATOR = "<sen>"
 CONTEXT, EVENTS, CONTEXT_AND_EVENTS = Text("context"), Text("events"), Text("context", "events")
 
 

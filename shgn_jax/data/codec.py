@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from etils import epath
@@ -11,7 +11,6 @@ from ml_collections import ConfigDict
 
 from common.base.workers import in_workers
 from common.data.codec import Codec, regrouped
-from common.data.dataset import Dataset
 from common.data.examples import Example, token_ids
 from common.data.features import vectors_read_by
 from common.nn.decoding import SpecialTokens
@@ -24,6 +23,9 @@ from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
+
+if TYPE_CHECKING:  # Generating must not wait for TFDS.
+    from common.data.dataset import Dataset
 
 log = logging.getLogger("storygen")
 
@@ -53,7 +55,7 @@ class EndingCodec(Codec):
         form = TextForm(config.data.form)
         return cls(tokenizer, form, model.max_tokens, Notation(**model.notation))
 
-    def fitted(self, dataset: Dataset) -> Self:
+    def fitted(self, dataset: "Dataset") -> Self:
         file = epath.Path(dataset.file(GRAPH))
         reader = GraphReader.load(file.parent) if file.exists() else None
         return replace(self, form=replace(self.form, casing=dataset.casing), graph_reader=reader)

@@ -15,6 +15,10 @@ from common.data.rows import Rows, TableRows
 
 CONTEXT, SENTIMENT, CLUES = Text("context"), Labels("sentiment"), Labels("clues", stream="word")
 
+# Beside the examples and their table, the graphs' folder holds a `GraphReader` and these.
+TEXTS, GLOVE = "texts.json", "glove.npy"
+UNKNOWN, FIRST_WORD = 1, 2  # The BiLSTM's word numbers.
+
 
 class Graphs(NamedTuple):
     """The graphs of each row's stories as one padded graph, in the layout of `hgt`."""

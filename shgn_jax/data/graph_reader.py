@@ -14,6 +14,7 @@ from common.data.sentence_encoder import SentenceEncoder
 from common.inference.generation import FEW_STORIES
 from common.text.forms import split_punctuation
 from common.weights.export import reading
+from shgn_jax.data.features import FIRST_WORD, UNKNOWN
 from shgn_jax.graphs.concepts import Donors
 from shgn_jax.graphs.knowledge import Knowledge
 from shgn_jax.graphs.schema import GraphSettings
@@ -22,7 +23,6 @@ from shgn_jax.graphs.story_graph import GraphBuilder, StoryGraph
 log = logging.getLogger("storygen")
 
 MAX_WORDS = 32
-UNKNOWN, FIRST_WORD = 1, 2
 GRAPH, _WORDS = "graph.json", "words.json"
 
 

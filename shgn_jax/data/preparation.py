@@ -12,13 +12,15 @@ from common import bundled
 from common.base.cache import fingerprint, fingerprint_files
 from common.base.errors import require, require_choice
 from common.data.corpus import Splits
-from common.data.dataset import TABLE, Part
+from common.data.dataset import Part
 from common.data.examples import Example
+from common.data.rows import TABLE
 from common.data.sentence_encoder import SentenceEncoder
 from common.text.glove import read_glove
 from common.text.story import Story
 from common.weights.checkpoint import Checkpoint
 from shgn_jax.data.codec import VECTORS, EndingCodec
+from shgn_jax.data.features import GLOVE, TEXTS
 from shgn_jax.data.graph_reader import (
     NODE_ENCODERS,
     GraphReader,
@@ -35,9 +37,6 @@ log = logging.getLogger("storygen")
 
 # Raise this whenever the same stories and settings would give other examples.
 _VERSION = 3
-
-# Beside the examples and their table, the graphs' folder holds a `GraphReader` and these.
-TEXTS, GLOVE = "texts.json", "glove.npy"
 
 
 def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Splits) -> list[Part]:
