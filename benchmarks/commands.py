@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from etils import epath
 
-from benchmarks.tasks import default_config, make_task, read_params
+from benchmarks.models import default_config, make_collator, read_params
 from benchmarks.turns import seconds
 from benchmarks.work import Work
 from common.base.sharding import Placement
@@ -23,7 +23,7 @@ from common.nn.decoding import Decoding
 from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.data.codec import ADDED_TOKENS, Codec
+from etrica_jax.data.codec import StoryCodec
 from etrica_jax.writer import StoryWriter
 
 _MEAN_LENGTH = 53
@@ -94,10 +94,15 @@ def prepare(data: Path) -> dict[str, list[float]]:
 
 
 def _writer(work: Work) -> StoryWriter:
-    task, tokenizer = make_task(work, "etrica"), Checkpoint.find("@tiny-bart").tokenizer()
-    codec = Codec(tokenizer.with_special_tokens(ADDED_TOKENS), TextForm("masked"), 1024)
-    params = Placement().replicate(read_params(work, "etrica", task))
-    return StoryWriter(task.model, params, codec, Decoding(**default_config("etrica").decoding), {})
+    model, tokenizer = (
+        make_collator(work, "etrica").model,
+        Checkpoint.find("@tiny-bart").tokenizer(),
+    )
+    tokenizer = tokenizer.with_special_tokens(StoryCodec.added_tokens)
+    codec = StoryCodec(tokenizer, TextForm("masked"), 1024)
+    params = Placement().replicate(read_params(work, "etrica", model))
+    decoding = Decoding(**default_config("etrica").decoding)
+    return StoryWriter("etrica", model, params, codec, decoding, {})
 
 
 def _time(command: list[str], cache: str) -> float:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import jax
 
-from benchmarks.tasks import default_config, make_task
+from benchmarks.models import default_config, make_collator
 from benchmarks.work import Work
 from common.base.sharding import Placement
-from common.data.dataset import Prepared, write_examples
+from common.data.dataset import read_examples, write_examples
 from common.data.loader import prefetch
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
@@ -28,15 +28,15 @@ def measure(work: Work, model: str, turns: int) -> dict[str, dict[str, float]]:
 
     The batches are those of the paper's whole run, and each is on the device when it counts.
     """
-    task, folder = make_task(work, model), Path(work.folder, f"{model}-examples")
+    collator, folder = make_collator(work, model), Path(work.folder, f"{model}-examples")
     stories = itertools.cycle(work.stories(model, _DISTINCT_STORIES))
     write_examples(folder, {"train": list(itertools.islice(stories, _PAPERS_STORIES[model]))})
-    split = Prepared(folder, {}).split("train")
+    split = read_examples(folder, "train")
     rates, choosing = {}, {}
     for size in BATCH_SIZES:
         settings = replace(TrainSettings(0, **default_config(model).train), batch_size=size)
         (steps,) = settings.stage_steps([1.0], len(split))
-        step, start = TrainStep(task, settings, len(steps), Placement()), time.perf_counter()
+        step, start = TrainStep(collator, settings, len(steps), Placement()), time.perf_counter()
         batches = training_batches(split, step, steps)
         choosing[str(size)] = time.perf_counter() - start
         loader, count, each = prefetch(batches, step.place), _STORIES_PER_TURN // size, []

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from benchmarks.tasks import default_config, make_task, read_params
+from benchmarks.models import default_config, make_collator, read_params
 from benchmarks.turns import Ready
 from benchmarks.work import (
     CHECKED_STORIES,
@@ -23,13 +23,14 @@ from benchmarks.work import (
 from common.base.runtime import compute_dtype
 from common.base.sharding import Placement
 from common.data.batches import Batches, batches_of
-from common.data.examples import Split
+from common.data.examples import Lengths, Split
+from common.data.features import Feature
 from common.data.packing import Grid
 from common.data.rows import Rows
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
-from common.nn.model import Batch
+from common.nn.model import Batch, Model
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from common.training.validation import validate
@@ -41,23 +42,23 @@ def describe_device() -> dict[str, str]:
 
 
 def train(work: Work, model: str) -> Ready:
-    task, exact = make_task(work, model), make_task(work, model, precision="float32")
+    collator, exact = make_collator(work, model), make_collator(work, model, precision="float32")
     stories, params = (
         work.stories(model, work.pool * work.batch_size),
-        read_params(work, model, task),
+        read_params(work, model, collator.model),
     )
     with jax.default_matmul_precision("highest"):
         checked = Batches.one_pass(
             Split.of(stories[:CHECKED_STORIES]), exact, Grid(1, CHECKED_STORIES)
         )
-        loss = validate(exact, params, checked)["loss"]
+        loss = validate(exact.model, params, checked)["loss"]
 
     settings = replace(TrainSettings(0, **default_config(model).train), batch_size=work.batch_size)
     order = batches_of(np.arange(len(stories)), work.batch_size)
-    step = TrainStep(task, settings, 10_000, Placement())
+    step = TrainStep(collator, settings, 10_000, Placement())
     shapes = settings.shape_count(step.steps, step.placement.platform)
     batches = list(
-        Batches(Split.of(stories), task, order, settings.grid(1), shapes, looked_up=False)
+        Batches(Split.of(stories), collator, order, settings.grid(1), shapes, looked_up=False)
     )
     costs = [work.flops(model, _padded_positions(loaded.batch)) for loaded in batches]
     index, share = typical(costs)
@@ -79,8 +80,22 @@ def train(work: Work, model: str) -> Ready:
 
 def _padded_positions(batch: Batch) -> dict[str, int]:
     inputs = batch["inputs"]
-    streams = {n: x.ids for n, x in inputs.items()} if isinstance(inputs, dict) else inputs.segments
+    graphs = inputs.get("graphs")
+    streams = graphs.segments if graphs else {n: x.ids for n, x in inputs.items()}
     return {"target": batch["target"].labels.size, **{n: x.size for n, x in streams.items()}}
+
+
+class _TargetLengths:
+    reads = ("target",)
+
+    def lengths(self, stored: Lengths) -> Lengths:
+        return {}
+
+    def lay_out(self, rows: Rows) -> np.ndarray:
+        return rows.feature("target").lengths.astype(np.int32)
+
+    def placeholder(self) -> np.ndarray:
+        return np.zeros(1, np.int32)
 
 
 class _ForcedCache(NamedTuple):
@@ -95,37 +110,31 @@ class _ForcedCache(NamedTuple):
 class _ForcedModel:
     """Ends each text at the length of its story's target, which rides along in the cache."""
 
-    model: Any
+    model: Model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
 
     @property
-    def dtype(self) -> Any:
-        return self.model.dtype
+    def inputs(self) -> Mapping[str, Feature]:
+        return {**self.model.inputs, "lengths": _TargetLengths()}
 
     def apply(self, variables: Any, *arguments: Any, method: str) -> Any:
         if method == "start":
-            (inputs, lengths), beams = arguments
-            return _ForcedCache(self.model.apply(variables, inputs, beams, method=method), lengths)
+            own = self.model.apply(variables, *arguments, method=method)
+            return _ForcedCache(own, arguments[0]["lengths"])
         ids, parents, index, (cache, lengths) = arguments
         logits, cache = self.model.apply(variables, ids, parents, index, cache, method=method)
         is_end, due = jnp.arange(logits.shape[-1]) == END, index + 2 >= lengths[:, None, None]
         return jnp.where(is_end, jnp.where(due, 1e4, -1e9), logits), _ForcedCache(cache, lengths)
 
 
-class _ForcedTask:
-    def __init__(self, task: Any) -> None:
-        self._task, self.model = task, _ForcedModel(task.model)
-        self.special, self.lengths, self.table = task.special, task.lengths, task.table
-
-    def collate(self, rows: Rows, widths: Mapping[str, int]) -> Batch:
-        lengths = rows.feature("target").lengths.astype(np.int32)
-        return {"inputs": (self._task.collate(rows, widths)["inputs"], lengths)}
-
-
 def generate(work: Work, model: str, count: int | None = None) -> Ready:
     """Nucleus sampling from EtriCA's `bart` variant, or beam search from SHGN."""
-    task = make_task(work, model, "bart" if model == "etrica" else "")
-    forced: Any = _ForcedTask(task)
-    params = Placement().replicate(read_params(work, model, task))
+    collator = make_collator(work, model, "bart" if model == "etrica" else "")
+    forcing: Any = _ForcedModel(collator.model)
+    forced = replace(collator, model=forcing)
+    params = Placement().replicate(read_params(work, model, collator.model))
     stories, decoding = (
         work.stories(model, count or work.texts),
         Decoding(**default_config(model).decoding),
@@ -133,7 +142,7 @@ def generate(work: Work, model: str, count: int | None = None) -> Ready:
 
     def run(stories: Sequence[Example] = stories) -> None:
         tokens = generate_tokens(forced, params, stories, decoding, 0, DEFAULT_BATCH_SIZE)
-        require_lengths((tokens == END).argmax(1) + 1 + len(task.special.prefix), stories)
+        require_lengths((tokens == END).argmax(1) + 1 + len(collator.special.prefix), stories)
 
     run(shortened(stories))
     return Ready(run, len(stories), {"batch_size": min(DEFAULT_BATCH_SIZE, len(stories))})

@@ -13,26 +13,27 @@ from ml_collections import ConfigDict
 from common.base import cli
 from common.base.config import load_config
 from common.base.sharding import Placement
+from common.commands.task import Task
 from common.data.batches import Batches
 from common.data.order import ShuffledBatches
-from common.training.run import Assemble
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
-from etrica_jax import assembly
+from etrica_jax.task import TASK
 
 Losses = Float[np.ndarray, " steps"]
 
 
 def training_losses(
-    config: ConfigDict, assemble: Assemble, steps: int, devices: Sequence[Any] | None = None
+    config: ConfigDict, task: Task, steps: int, devices: Sequence[Any] | None = None
 ) -> Losses:
     """Of the last stage, trained alone."""
-    (*_, stage), prepared, *_ = assemble(config)
-    settings, split = TrainSettings(0, **config.train), prepared.split("train")
-    step = TrainStep(stage.task, settings, steps, Placement(config.parallel.mode, devices))
+    model, _, dataset = prepared = task.prepare(config)
+    stage, collator = model.stages(config, dataset)[-1], prepared.collator(model)
+    settings, split = TrainSettings(0, **config.train), dataset.split("train")
+    step = TrainStep(collator, settings, steps, Placement(config.parallel.mode, devices))
     order = ShuffledBatches(len(split), settings.batch_size, 0, range(steps))
     state, losses = step.initial_state(stage.initial_params(None)), list[float]()
-    for loaded in Batches(split, stage.task, order, settings.grid(step.placement.devices)):
+    for loaded in Batches(split, collator, order, settings.grid(step.placement.devices)):
         state, metrics = step(state, step.place(loaded.batch), len(losses))
         losses.append(float(metrics["loss"]))
     return np.array(losses)
@@ -41,7 +42,7 @@ def training_losses(
 def losses_in(precision: str, steps: int) -> Losses:
     settings = {"model.dropout": 0.0, "train.batch_size": 1, "train.precision": precision}
     config = load_config("configs/roc.py:demo,bart", settings)
-    return training_losses(config, assembly.assemble, steps)
+    return training_losses(config, TASK, steps)
 
 
 def main(argv: cli.Arguments = None) -> None:

@@ -7,8 +7,8 @@ import safetensors.numpy
 import transformers
 from flax.traverse_util import flatten_dict
 
+from benchmarks.models import make_collator
 from benchmarks.peers.models import RELATIONS, build
-from benchmarks.tasks import make_task
 from benchmarks.work import Work
 from common.nn.params import Params, parameter_shapes
 from common.weights.bart import bart_config, convert_bart
@@ -59,7 +59,7 @@ def _etrica(work: Work, theirs: Any) -> Params:
 
 def _shgn(work: Work, theirs: Any) -> Params:
     theirs.bert.save_pretrained(work.folder / "bert")
-    shapes = parameter_shapes(make_task(work, "shgn").model)
+    shapes = parameter_shapes(make_collator(work, "shgn").model)
     return {
         **bert_decoder_params(Checkpoint("bert", work.folder / "bert"), shapes),
         "initialiser": {"global": theirs.global_node.numpy()},

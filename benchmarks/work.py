@@ -150,8 +150,7 @@ def typical(costs: Sequence[float]) -> tuple[int, float]:
 
 def shortened(stories: Sequence[Example]) -> list[Example]:
     """With targets a third as long, and as uneven: for warming up, and for trying batch sizes."""
-    cut = [{**s, "target": s["target"][: 2 + len(s["target"]) // 3]} for s in stories]
-    return [{**s, "similarities": np.zeros(0, np.float32)} for s in cut]  # Sentences are gone.
+    return [{**s, "target": s["target"][: 2 + len(s["target"]) // 3]} for s in stories]
 
 
 def require_lengths(found: Sequence[int], stories: Sequence[Example]) -> None:
