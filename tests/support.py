@@ -11,7 +11,7 @@ from common.data.batches import Batches
 from common.data.examples import Ragged, Split
 from common.data.packing import Grid
 from common.data.rows import Stream
-from common.nn.model import LAST_STEP
+from common.nn.model import LAST_STEP, loss_terms
 from common.training.step import gradients
 
 
@@ -44,6 +44,10 @@ def batch_of(collator, examples, rows, slots, spare=0):
     batches = Batches.one_pass(Split.of(examples), collator, Grid(rows, slots))
     batches.shapes += spare
     return batches[0].batch
+
+
+def terms_of(model, params, batch):
+    return jax.jit(loss_terms, static_argnums=0)(model, params, batch)
 
 
 def gradient_of(model, params, batch, accumulation=1):

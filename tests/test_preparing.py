@@ -3,15 +3,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 
-import etrica_jax.data.preparation
-import shgn_jax.data.preparation
+import etrica_jax.task
 import shgn_jax.evaluate
+import shgn_jax.task
 from common.base.config import load_config
 from common.bundled import resolve
 from common.data import sentence_encoder
@@ -20,25 +19,22 @@ from common.text import parser
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint
 
-PREPARE = {
-    "roc": etrica_jax.data.preparation.prepare,
-    "shgn_roc": shgn_jax.data.preparation.prepare,
-}
+TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
 STORIES = [story.sentences for story in read_stories(resolve("@sample/train.tsv"))]
 
 
 def prepare(name, variants="tiny", **data):
     settings = {f"data.{key}": value for key, value in data.items()}
-    return PREPARE[name](load_config(f"configs/{name}.py:{variants}", settings))
+    return TASKS[name].prepare(load_config(f"configs/{name}.py:{variants}", settings)).dataset
 
 
-def contents(prepared):
-    splits = (prepared.split(name) for name in ("train", "val"))
+def contents(dataset):
+    splits = (dataset.split(name) for name in ("train", "val"))
     examples = [
         {k: v.tolist() for k, v in own[n].items()} for own in splits for n in range(len(own))
     ]
-    files = [*prepared.folder.glob("*.json"), *prepared.folder.glob("*.npy")]
-    return examples, {file.name: file.read_bytes() for file in files}
+    files = [x for own in dataset.folders for x in (*own.glob("*.json"), *own.glob("*.npy"))]
+    return examples, {(file.parents[1].name, file.name): file.read_bytes() for file in files}
 
 
 @pytest.fixture
@@ -100,7 +96,7 @@ def test_an_accelerator_embeds_the_same_in_few_shapes(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
-@pytest.mark.parametrize("name", PREPARE)
+@pytest.mark.parametrize("name", TASKS)
 def test_workers_give_what_one_process_gives_without_jax(name, tmp_path, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path / "one"))
@@ -120,7 +116,7 @@ import os, sys, time
 from pathlib import Path
 from common.base.config import load_config
 from common.text import parser
-from etrica_jax.data.preparation import prepare
+from etrica_jax.prepare import prepare
 
 def parse(tagged, sentences, parse=parser._parse):
     Path(sys.argv[1], f"host-{os.getpid()}").touch()
@@ -146,4 +142,5 @@ def test_two_hosts_with_one_cache_split_the_parsing(tmp_path):
             host.kill()
     assert [host.returncode for host in hosts] == [0, 0]
     assert first and second and not first & second
-    assert len(list(Path(tmp_path, "etrica").glob("[!.]*"))) == 1
+    parts = [folder.parent.name for folder in tmp_path.glob("etrica/*/[!.]*")]
+    assert sorted(parts) == ["similarities", "tokens"]

@@ -20,14 +20,14 @@ from tests.support import random_params
 package, spec = sys.argv[1:]
 # Eleven stories fill no number of devices evenly, and leave some of eight with none.
 config = load_config(spec, {"model.dropout": 0.0, "train.batch_size": 11})
-stages, prepared, *_ = importlib.import_module(f"{package}.assembly").assemble(config)
-task, settings, curves = stages[-1].task, TrainSettings(0, **config.train), {}
+model, _, dataset = prepared = importlib.import_module(f"{package}.task").TASK.prepare(config)
+collator, settings, curves = prepared.collator(model), TrainSettings(0, **config.train), {}
 for devices in (1, 4, 8):
     order = [*batches_of(np.arange(22), 11), np.arange(22, 27)]
-    batches = Batches(prepared.split("train"), task, order, settings.grid(devices))
+    batches = Batches(dataset.split("train"), collator, order, settings.grid(devices))
     for mode in ("jit", "fsdp", "pmap"):
-        step = TrainStep(task, settings, 3, Placement(mode, jax.devices()[:devices]))
-        state, curve = step.initial_state(random_params(task.model)), []
+        step = TrainStep(collator, settings, 3, Placement(mode, jax.devices()[:devices]))
+        state, curve = step.initial_state(random_params(model)), []
         for number, loaded in enumerate(batches):
             state, metrics = step(state, step.place(loaded.batch), number)
             curve.append([float(metrics["loss"]), float(metrics["grad_norm"])])

@@ -10,8 +10,8 @@ import jax
 import numpy as np
 import pytest
 
-import etrica_jax.assembly
-import shgn_jax.assembly
+import etrica_jax.task
+import shgn_jax.task
 from benchmarks.precision import losses_in, training_losses
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.base.config import load_config
@@ -20,8 +20,8 @@ from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
 from tests.support import random_params
 
-ASSEMBLE = {"roc": etrica_jax.assembly.assemble, "shgn_roc": shgn_jax.assembly.assemble}
-BOTH_MODELS = pytest.mark.parametrize("name", ASSEMBLE)
+TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
+BOTH_MODELS = pytest.mark.parametrize("name", TASKS)
 
 
 @pytest.fixture
@@ -37,15 +37,16 @@ def losses(name, variant, steps, devices=None, **overrides):
     """Without dropout."""
     overrides = {key.replace("__", "."): value for key, value in overrides.items()}
     config = load_config(f"configs/{name}.py:{variant}", {"model.dropout": 0.0, **overrides})
-    return training_losses(config, ASSEMBLE[name], steps, devices)
+    return training_losses(config, TASKS[name], steps, devices)
 
 
 @pytest.mark.slow
 @BOTH_MODELS
 def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
     config = as_on_accelerator(load_config(f"configs/{name}.py:demo"))
-    stages, prepared, *_ = ASSEMBLE[name](config)
-    found = list(programs(config, stages[-1:], prepared.split("train"), Placement()))
+    model, _, dataset = prepared = TASKS[name].prepare(config)
+    last = {"last": prepared.collator(model)}
+    found = list(programs(config, last, dataset.split("train"), Placement()))
     assert len(found) == 2
     for program in found:
         exported = jax.export.export(program.function, platforms=["cuda"])(*program.arguments)
@@ -70,7 +71,7 @@ def test_etrica_fits_a_tpu_by_its_compilers_report():
     if not python:
         pytest.skip("needs the TPU compiler: set STORYGEN_TPU_PYTHON to launch/tpu_compiler.sh")
     settings = {"data.path": "@sample", "stages.bart_share": 0.0}
-    ASSEMBLE["roc"](load_config("configs/roc.py", settings))  # The compiler may be offline.
+    TASKS["roc"].prepare(load_config("configs/roc.py", settings))  # The compiler may be offline.
     env = {**os.environ, "HF_HUB_OFFLINE": "1", "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
     env.pop("XLA_FLAGS", None)
     flags = [f"--config.{key}={value}" for key, value in settings.items()]
@@ -121,12 +122,12 @@ def test_an_accelerator_learns_what_the_cpu_does(name, mode):
 @BOTH_MODELS
 def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
     config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
-    (*_, stage), prepared, *_ = ASSEMBLE[name](config)
-    examples = [prepared.split("train")[index] for index in range(70)]
+    model, _, dataset = prepared = TASKS[name].prepare(config)
+    examples = [dataset.split("train")[index] for index in range(70)]
 
     def write():
-        params, decoding = random_params(stage.task.model), Decoding(**config.decoding)
-        return generate_tokens(stage.task, params, examples, decoding, 0, 64)
+        params, decoding = random_params(model), Decoding(**config.decoding)
+        return generate_tokens(prepared.collator(model), params, examples, decoding, 0, 64)
 
     found, cpu = write(), jax.devices("cpu")[:1]
     monkeypatch.setattr(jax, "devices", lambda: cpu)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import jax
 import pytest
-from etrica_jax.assembly import assemble
 
 from common.base.cli import add_host_flags
 from common.base.config import load_config
@@ -15,6 +14,7 @@ from common.base.hosts import join_hosts
 from common.data.batches import Batches
 from common.data.packing import Grid
 from etrica_jax import train
+from etrica_jax.task import TASK
 from tests.support import assert_trees_close
 
 
@@ -42,8 +42,8 @@ def test_wrong_host_flags_are_named(flags, message):
 
 
 def test_a_host_builds_only_its_own_rows(monkeypatch):
-    stages, prepared, *_ = assemble(load_config("configs/roc.py:tiny"))
-    batches = Batches.one_pass(prepared.split("val"), stages[-1].task, Grid(4, 4))
+    model, _, dataset = prepared = TASK.prepare(load_config("configs/roc.py:tiny"))
+    batches = Batches.one_pass(dataset.split("val"), prepared.collator(model), Grid(4, 4))
     whole = batches[0].batch
     monkeypatch.setattr(jax, "process_count", lambda: 2)
     for host, rows in enumerate([slice(0, 2), slice(2, 4)]):

@@ -7,10 +7,10 @@ import shutil
 import jax
 import pytest
 
-import etrica_jax.assembly
 import etrica_jax.evaluate
-import shgn_jax.assembly
+import etrica_jax.task
 import shgn_jax.evaluate
+import shgn_jax.task
 from common.ahead_of_time.programs import programs
 from common.base.config import load_config
 from common.base.errors import UserError
@@ -22,8 +22,9 @@ pytestmark = pytest.mark.parametrize("name", PACKAGES)
 
 def test_every_float32_product_asks_an_accelerator_for_all_its_bits(name):
     config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
-    stages, prepared, *_ = PACKAGES[name].assembly.assemble(config)
-    for program in programs(config, stages[-1:], prepared.split("train"), Placement()):
+    model, _, dataset = prepared = PACKAGES[name].task.TASK.prepare(config)
+    last = {"last": prepared.collator(model)}
+    for program in programs(config, last, dataset.split("train"), Placement()):
         exported = jax.export.export(program.function, platforms=["cuda"])(*program.arguments)
         products = re.findall(r"dot_general.*xf32>\) ->.*", exported.mlir_module())
         assert len(products) > 5

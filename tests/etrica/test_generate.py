@@ -14,7 +14,7 @@ from common.scoring.report import command as report
 from common.scoring.score_files import read_scores
 from common.text.readers import read_stories
 from etrica_jax import evaluate, generate
-from etrica_jax.data.codec import Codec
+from etrica_jax.data.codec import StoryCodec
 from etrica_jax.planning.event_graph import EventGraph
 from etrica_jax.planning.extraction import chains_of, plans_of
 
@@ -62,7 +62,7 @@ def test_a_story_from_one_sentence_follows_the_plan_that_is_shown(
 
 @pytest.mark.parametrize("sentences", [1, 30])
 def test_sentences_sets_the_length(writer, monkeypatch, sentences):
-    monkeypatch.setattr(Codec, "decode", lambda _, ids: " ".join(map(str, ids)))
+    monkeypatch.setattr(StoryCodec, "decode", lambda _, ids: " ".join(map(str, ids)))
     ids = writer.generate("Tom lost his dog.", sentences=sentences, raw=True).split()
     assert ids.count(str(writer.codec.tokenizer.id_of("<sen>"))) == sentences
     plan = writer.plan("Tom lost his dog.", sentences)
@@ -82,7 +82,7 @@ def test_a_file_mixes_given_extracted_and_planned_events(etrica_run, write, caps
 
 def test_the_graph_holds_the_training_split_alone(writer):
     chains = chains_of(read_stories(resolve("@sample/train.tsv")))
-    graph = EventGraph.from_json(writer.event_graph.read_text())
+    graph = EventGraph.from_json(writer.codec.event_graph.read_text())
     expected = [list(map(writer.codec.form.to_corpus, chain)) for chain in chains]
     assert [[graph.events[event] for event in path] for path in graph.paths] == expected
 
@@ -137,7 +137,8 @@ def test_candidates_are_ranked_by_the_events_that_the_model_reads(
 
 def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, write, tmp_path):
     val, raw = resolve("@sample/val.tsv"), tmp_path / "raw.txt"
-    references = write("ref.txt", "\n".join(map(writer.codec.reference, read_stories(val))))
+    rests = (map(writer.codec.form.to_corpus, story.sentences[1:]) for story in read_stories(val))
+    references = write("ref.txt", "\n".join(map(" ".join, rests)))
     generate.main([f"--model={etrica_run}", f"--input={val}", "--raw", f"--output={raw}"])
     evaluate.main([f"--predictions={raw}", f"--references={references}", f"--output={tmp_path}/a"])
     evaluate.main([f"--model={etrica_run}", f"--data={val}", f"--output={tmp_path}/b"])

@@ -1,17 +1,15 @@
-import jax
 import numpy as np
 import pytest
-from etrica_jax.assembly import make_model
 from scipy.special import expit
 
 from common.base.config import load_config
+from common.data.features import Collator
 from common.nn.losses import combine
-from common.text.forms import TextForm
+from common.nn.model import LAST_STEP
 from common.text.story import Story
 from etrica_jax.data.features import shuffled
-from etrica_jax.data.preparation import make_codec
 from etrica_jax.evaluate import evaluate
-from etrica_jax.task import EtricaTask
+from etrica_jax.task import TASK
 from etrica_jax.train import train
 from tests.support import (
     assert_trees_close,
@@ -19,12 +17,13 @@ from tests.support import (
     gradient_of,
     journal,
     random_params,
+    terms_of,
     without_gradient,
 )
 
 CONFIG = load_config("configs/roc.py:tiny,hint", {"model.dropout": 0.0})
-CODEC = make_codec(CONFIG, TextForm("masked"))
-TASK = EtricaTask(make_model(CONFIG), CODEC.special, max_sentences=4)
+MODEL, CODEC = TASK.build(CONFIG)
+COLLATOR = Collator(MODEL, CODEC.special)
 SENTENCES = ["Tom had a dog.", "It ran off.", "He looked for it all day.", "Sue found it!", "Good."]
 
 
@@ -49,8 +48,8 @@ def test_a_shuffled_story_is_the_same_sentences_in_a_wrong_order(count):
 
 
 def test_the_order_loss_pair_by_pair():
-    params = random_params(TASK.model)
-    model, w = TASK.model.bind({"params": params}), params["order"]["kernel"] / np.sqrt(32)
+    params = random_params(MODEL)
+    model, w = MODEL.bind({"params": params}), params["order"]["kernel"] / np.sqrt(32)
     story_losses, right, yes = [], [], []
     for true in (EXAMPLES[0], EXAMPLES[1], EXAMPLES[3]):  # The other has no pair.
         wrong = shuffled(true, CODEC.special)
@@ -58,7 +57,7 @@ def test_the_order_loss_pair_by_pair():
             (true["target"], sorted(wrong["places"])),
             (wrong["target"], wrong["places"]),
         ):
-            alone = batch_of(TASK, [{**true, "target": target}], 1, 1)
+            alone = batch_of(COLLATOR, [{**true, "target": target}], 1, 1)
             states = np.asarray(model.decode(model.encode(alone["inputs"]), alone["target"].tokens))
             h = states[0, np.flatnonzero(target == CODEC.tokenizer.id_of("<sen>")) + 1]
             pairs = [(i, j) for i in range(len(h)) for j in (i + 1, i + 2) if j < len(h)]
@@ -69,28 +68,30 @@ def test_the_order_loss_pair_by_pair():
         right += list((chances > 0.5) == labels)
         yes += list(labels)
 
-    terms = jax.jit(TASK.terms)(params, batch_of(TASK, EXAMPLES, 2, 2), None)
+    terms = terms_of(MODEL, params, batch_of(COLLATOR, EXAMPLES, 2, 2))
     assert terms["order"].mean == pytest.approx(np.mean(story_losses), rel=1e-4)
     assert terms["order_accuracy"].mean == pytest.approx(np.mean(right))
     assert terms["order_positives"].mean == pytest.approx(np.mean(yes))
     expected = terms["lm"].mean + 0.1 * terms["sentence"].mean + terms["order"].mean
-    assert combine(terms, TASK.coefficients) == pytest.approx(expected)
+    assert combine(terms, MODEL.loss_weights(LAST_STEP)) == pytest.approx(expected)
 
 
 def test_only_true_stories_count_in_the_language_model_loss():
-    plain = make_model(load_config("configs/roc.py:tiny,bart", {"model.dropout": 0.0}))
-    params, tasks = random_params(TASK.model), (TASK, EtricaTask(plain, CODEC.special, 4))
-    ours, barts = (jax.jit(x.terms)(params, batch_of(x, EXAMPLES, 2, 2), None) for x in tasks)
+    plain, _ = TASK.build(load_config("configs/roc.py:tiny,bart", {"model.dropout": 0.0}))
+    params, collators = random_params(MODEL), (COLLATOR, Collator(plain, CODEC.special))
+    ours, barts = (terms_of(x.model, params, batch_of(x, EXAMPLES, 2, 2)) for x in collators)
     assert_trees_close(ours["lm"], barts["lm"])
-    assert ours["lm"].weight - ours["words"].weight == 2 * (4 + 2 + 1 + 3)
+    assert ours["lm"].size - ours["words"].size == 2 * (4 + 2 + 1 + 3)
 
 
 def test_packing_and_accumulation_change_no_gradient_and_every_parameter_gets_one():
-    params = random_params(TASK.model)
-    grads, terms = gradient_of(TASK, params, batch_of(TASK, EXAMPLES, 4, 1))
+    params = random_params(MODEL)
+    grads, terms = gradient_of(MODEL, params, batch_of(COLLATOR, EXAMPLES, 4, 1))
     assert grads.keys() == {"vocabulary", "encoder", "decoder", "similarity", "order"}
     assert without_gradient(grads) == []
-    assert_trees_close(gradient_of(TASK, params, batch_of(TASK, EXAMPLES, 2, 3), 2), (grads, terms))
+    assert_trees_close(
+        gradient_of(MODEL, params, batch_of(COLLATOR, EXAMPLES, 2, 3), 2), (grads, terms)
+    )
 
 
 def test_from_training_to_scores(tmp_path):

@@ -1,34 +1,38 @@
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from etrica_jax.assembly import make_model, plan_stages
 from scipy.special import expit, log_softmax, softmax
 
 from common.base.config import load_config
+from common.data.features import Collator
 from common.nn.losses import combine
+from common.nn.model import LAST_STEP
 from common.nn.params import parameter_shapes
 from common.nn.sequences import Encoded
-from common.text.forms import TextForm
 from common.text.story import Story
 from common.weights.bart import bart_params
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.data.preparation import make_codec
 from etrica_jax.models.etrica import Fusion
-from etrica_jax.task import EtricaTask
-from tests.support import assert_trees_close, batch_of, gradient_of, random_params, without_gradient
+from etrica_jax.task import TASK
+from tests.support import (
+    assert_trees_close,
+    batch_of,
+    gradient_of,
+    random_params,
+    terms_of,
+    without_gradient,
+)
 
 CHECKPOINT = Checkpoint.find("@tiny-bart")
-CODEC = make_codec(load_config("configs/roc.py:tiny"), TextForm("masked"))
+_, CODEC = TASK.build(load_config("configs/roc.py:tiny"))
 (SEPARATOR,) = CODEC.special.separators
 SENTENCES = ["Tom had a dog.", "It ran off.", "He looked for it all day.", "Sue found it!", "Good."]
 
 
-def make_task(variant="", dtype=jnp.float32):
-    model = make_model(load_config(f"configs/roc.py:tiny,{variant}", {"model.dropout": 0.0}))
-    return EtricaTask(model.clone(dtype=dtype), CODEC.special, max_sentences=4)
+def make_collator(variant="", dtype=jnp.float32):
+    model, _ = TASK.build(load_config(f"configs/roc.py:tiny,{variant}", {"model.dropout": 0.0}))
+    return Collator(model.clone(dtype=dtype), CODEC.special)
 
 
 @pytest.fixture(scope="module")
@@ -81,9 +85,9 @@ def test_fusion_is_equations_2_to_4():
 
 
 def test_the_decoder_reads_equations_5_and_6(examples):
-    task = make_task()
-    params, inputs = random_params(task.model), batch_of(task, examples[:1], 1, 1)["inputs"]
-    model = task.model.bind({"params": params})
+    collator = make_collator()
+    params, inputs = random_params(collator.model), batch_of(collator, examples[:1], 1, 1)["inputs"]
+    model = collator.model.bind({"params": params})
     context = model.encoder(model.vocabulary(inputs["source"].ids), inputs["source"])
     events = model.event_encoder(model.vocabulary(inputs["events"].ids), inputs["events"])
     expected = np.hstack([context.states, events.states + 0.1 * model.fusion(events, context)])
@@ -91,16 +95,16 @@ def test_the_decoder_reads_equations_5_and_6(examples):
 
 
 def test_the_loss_is_equations_10_to_16(examples):
-    task = make_task()
-    params = random_params(task.model)
+    collator = make_collator()
+    params = random_params(collator.model)
     model, token_losses, word_losses, sentence_losses = (
-        task.model.bind({"params": params}),
+        collator.model.bind({"params": params}),
         [],
         [],
         [],
     )
     for example in examples[:3]:
-        alone = batch_of(task, [example], 1, 1)
+        alone = batch_of(collator, [example], 1, 1)
         states = model.decode(model.encode(alone["inputs"]), alone["target"].tokens)
         log_probs, ids = (
             log_softmax(np.asarray(model.logits(states))[0], axis=-1),
@@ -119,22 +123,28 @@ def test_the_loss_is_equations_10_to_16(examples):
         ]
         sentence_losses.append(sum(errors) / m**2)
 
-    terms = jax.jit(task.terms)(params, batch_of(task, examples[:3], 2, 2), None)
+    terms = terms_of(collator.model, params, batch_of(collator, examples[:3], 2, 2))
     assert terms["sentence"].mean == pytest.approx(np.mean(sentence_losses), rel=1e-4)
     assert terms["words"].mean == pytest.approx(np.mean(word_losses), rel=1e-5)
     expected = np.mean(token_losses) + 0.1 * np.mean(sentence_losses)
-    assert combine(terms, task.coefficients) == pytest.approx(expected, rel=1e-5)
+    assert combine(terms, collator.model.loss_weights(LAST_STEP)) == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 def test_padding_packing_and_accumulation_change_neither_loss_nor_gradient(examples):
-    task = make_task()
-    params = random_params(task.model)
-    expected = gradient_of(task, params, batch_of(task, examples, 7, 1))
+    collator = make_collator()
+    params = random_params(collator.model)
+    expected = gradient_of(collator.model, params, batch_of(collator, examples, 7, 1))
     assert_trees_close(
-        gradient_of(task, params, batch_of(task, examples, 9, 1, spare=16)), expected
+        gradient_of(collator.model, params, batch_of(collator, examples, 9, 1, spare=16)), expected
     )
-    assert_trees_close(gradient_of(task, params, batch_of(task, examples, 2, 4)), expected)
-    assert_trees_close(gradient_of(task, params, batch_of(task, examples, 6, 2), 3), expected)
+    assert_trees_close(
+        gradient_of(collator.model, params, batch_of(collator, examples, 2, 4)), expected
+    )
+    assert_trees_close(
+        gradient_of(collator.model, params, batch_of(collator, examples, 6, 2), 3), expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,8 +159,10 @@ def test_padding_packing_and_accumulation_change_neither_loss_nor_gradient(examp
     ],
 )
 def test_each_variant_has_its_parts_and_every_parameter_gets_a_gradient(examples, variant, parts):
-    task = make_task(variant)
-    grads, _ = gradient_of(task, random_params(task.model), batch_of(task, examples, 2, 4))
+    collator = make_collator(variant)
+    grads, _ = gradient_of(
+        collator.model, random_params(collator.model), batch_of(collator, examples, 2, 4)
+    )
     assert grads.keys() == {"vocabulary", "encoder", "decoder", *parts.split()}
     assert without_gradient(grads) == []
 
@@ -160,16 +172,16 @@ def test_each_variant_has_its_parts_and_every_parameter_gets_a_gradient(examples
     [("no_leading", ["events"]), ("no_events", ["context"]), ("bart", ["context", "events"])],
 )
 def test_what_a_single_encoder_reads(examples, variant, features):
-    (source,) = batch_of(make_task(variant), examples[:1], 1, 1)["inputs"].values()
+    (source,) = batch_of(make_collator(variant), examples[:1], 1, 1)["inputs"].values()
     expected = np.concatenate([examples[0][name] for name in features])
     np.testing.assert_array_equal(source.ids[source.segments > 0], expected)
 
 
 def test_bfloat16_follows_float32_and_keeps_float32_gradients(examples):
-    full, half = make_task(), make_task(dtype=jnp.bfloat16)
+    full, half = make_collator(), make_collator(dtype=jnp.bfloat16)
     params, batch = random_params(full.model), batch_of(full, examples, 2, 4)
-    grads, terms = gradient_of(half, params, batch)
-    expected = float(jax.jit(full.terms)(params, batch, None)["lm"].mean)
+    grads, terms = gradient_of(half.model, params, batch)
+    expected = float(terms_of(full.model, params, batch)["lm"].mean)
     assert terms["lm"].mean == pytest.approx(expected, rel=0.01)
     assert terms["lm"].mean != expected
     assert all(g.dtype == np.float32 and np.isfinite(g).all() for g in jax.tree.leaves(grads))
@@ -177,9 +189,12 @@ def test_bfloat16_follows_float32_and_keeps_float32_gradients(examples):
 
 @pytest.mark.parametrize("inherit", ["all", "event_encoder"])
 def test_the_second_stage_starts_from_the_first(inherit):
-    config, task = load_config("configs/roc.py", {"stages.inherit": inherit}), make_task()
-    first, second = plan_stages(config, task, CHECKPOINT)
-    tuned = random_params(first.task.model)
+    config, model = (
+        load_config("configs/roc.py:tiny", {"stages.inherit": inherit}),
+        make_collator().model,
+    )
+    first, second = model.stages(config, None)
+    tuned = random_params(first.model)
     params, base = (
         second.initial_params(tuned),
         tuned if inherit == "all" else bart_params(CHECKPOINT),
@@ -187,5 +202,5 @@ def test_the_second_stage_starts_from_the_first(inherit):
     assert_trees_close(params["event_encoder"], tuned["encoder"], 0, 0)
     for part in ("encoder", "decoder"):
         assert_trees_close(params[part], base[part], 0, 0)
-    assert jax.tree.map(np.shape, params) == jax.tree.map(np.shape, parameter_shapes(task.model))
-    assert first.task == replace(task, model=make_task("bart").model)
+    assert jax.tree.map(np.shape, params) == jax.tree.map(np.shape, parameter_shapes(model))
+    assert first.model == make_collator("bart").model

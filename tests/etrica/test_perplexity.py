@@ -8,27 +8,27 @@ from etils import epath
 from common.base.config import load_config
 from common.bundled import resolve
 from common.nn.decoding import Decoding
-from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.weights.bart import bart_config, bart_params
 from common.weights.checkpoint import Checkpoint
-from etrica_jax.data.preparation import make_codec
 from etrica_jax.evaluate import evaluate
 from etrica_jax.models.etrica import Etrica, EtricaConfig
 from etrica_jax.planning.extraction import plans_of
+from etrica_jax.task import TASK
 from etrica_jax.writer import StoryWriter
 from tests.support import scramble
 
 
 def test_both_perplexities_are_pytorchs_at_any_batch_size(tmp_path):
-    codec = make_codec(load_config("configs/roc.py:tiny"), TextForm("masked"))
+    _, codec = TASK.build(load_config("configs/roc.py:tiny"))
     config = transformers.BartConfig.from_pretrained(resolve("@tiny-bart"), vocab_size=1004)
     theirs = scramble(transformers.BartForConditionalGeneration(config))
     theirs.save_pretrained(tmp_path / "torch")
     checkpoint = Checkpoint.find(str(tmp_path / "torch"))
     model = Etrica(EtricaConfig(bart_config(checkpoint), "joined", "none", 0, 0, 0))
     data = {"path": "@sample", "corpus": "roc"}
-    StoryWriter(model, bart_params(checkpoint), codec, Decoding(1), data).save(epath.Path(tmp_path))
+    writer = StoryWriter("etrica", model, bart_params(checkpoint), codec, Decoding(1), data)
+    writer.save(epath.Path(tmp_path))
 
     stories, losses, word_losses = read_stories(resolve("@sample/val.tsv")), [], []
     for example in map(codec.encode, stories, plans_of(stories)):

@@ -9,9 +9,9 @@ import pytest
 from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
 from common.text.story import Story
+from etrica_jax.model_scores import trigger_prediction
 from etrica_jax.planning.event_graph import EventGraph, StoryPath, trigger_of
 from etrica_jax.planning.planner import Planner
-from etrica_jax.probes import trigger_prediction
 
 FORM = TextForm("masked")
 

@@ -18,11 +18,9 @@ from common.base.errors import UserError
 from common.bundled import resolve
 from common.text.plans import parse_plan
 from common.text.story import Story
-from common.weights.checkpoint import Checkpoint
 from etrica_jax import generate
-from etrica_jax.assembly import make_model, plan_stages
 from etrica_jax.evaluate import evaluate
-from etrica_jax.task import EtricaTask
+from etrica_jax.task import TASK
 from tests.support import assert_trees_close, batch_of, random_params, scramble
 
 ADDED = "[EVENT_s]", "[EVENT_sep]", "[EVENT_e]", "<sen>"
@@ -130,7 +128,7 @@ def test_tokens_are_those_of_their_files(writer, folder):
 
 def test_logits_of_two_stories_in_one_row(writer, theirs, folder):
     examples = [writer.codec.encode(story, story.plan) for story in STORIES]
-    batch = batch_of(writer.task, examples, 1, 2)
+    batch = batch_of(writer.collator, examples, 1, 2)
     tokens = batch["target"].tokens
     logits = jax.jit(writer.model.apply)({"params": writer.params}, batch["inputs"], tokens)
     by_length = {int((tokens.segments == x).sum()): logits[tokens.segments == x] for x in (1, 2)}
@@ -164,7 +162,7 @@ def test_perplexity_leaves_both_separator_tokens_out(theirs, folder, write):
 def test_a_writing_prompts_checkpoint_is_known_by_its_folder(folder, tmp_path):
     copy = shutil.copytree(folder.parent, tmp_path / "event-lm-sbert-writing-prompts")
     writer = etrica_jax.load(copy)
-    assert (writer.data["corpus"], writer.trimming.max_sentences) == ("wp", 11)
+    assert (writer.data["corpus"], writer.codec.trimming.max_sentences) == ("wp", 11)
 
 
 def test_it_plans_only_with_a_borrowed_graph(writer, folder, etrica_run, tmp_path, caplog):
@@ -192,11 +190,11 @@ def test_other_tensors_are_refused(theirs, folder, tmp_path, name, tensor, messa
         etrica_jax.load(copy)
 
 
-def test_in_training_the_fusion_starts_as_a_copy_of_the_tuned_decoder(writer):
+def test_in_training_the_fusion_starts_as_a_copy_of_the_tuned_decoder():
     config = load_config("configs/roc.py:tiny", {"model.fusion": "decoder"})
-    task = EtricaTask(make_model(config), writer.codec.special)
-    first, second = plan_stages(config, task, Checkpoint.find("@tiny-bart"))
-    tuned = random_params(first.task.model)
+    model, _ = TASK.build(config)
+    first, second = model.stages(config, None)
+    tuned = random_params(first.model)
     params = second.initial_params(tuned)
     assert_trees_close(params["fusion_decoder"], tuned["decoder"], 0, 0)
     assert "fusion" not in params

@@ -14,7 +14,7 @@ from common.text.readers import read_stories
 from common.training.metrics import MetricLogger
 from common.weights.checkpoint import Checkpoint
 from etrica_jax import train as command
-from etrica_jax.data.preparation import prepare
+from etrica_jax.task import TASK
 from etrica_jax.train import train
 from tests.support import journal
 
@@ -23,6 +23,10 @@ def tiny(**overrides):
     return load_config(
         "configs/roc.py:tiny", {k.replace("__", "."): v for k, v in overrides.items()}
     )
+
+
+def prepare(config):
+    return TASK.prepare(config).dataset
 
 
 def curve(workdir):
@@ -141,15 +145,13 @@ def test_prepared_data_keeps_its_order_and_follows_the_files(write, tmp_path, mo
         cosines = vectors @ vectors.T / np.outer(norms, norms)
         np.testing.assert_allclose(example["similarities"], cosines.ravel(), atol=1e-6)
         assert len(example["target"]) == split.lengths["target"][index]
-    assert prepare(config).folder == prepared.folder
-    folders = {
-        prepared.folder,
-        prepare(tiny(data__path=str(tmp_path), data__max_sentences=3)).folder,
-    }
+    assert prepare(config).folders == prepared.folders and len(prepared.folders) == 2
+    shorter = prepare(tiny(data__path=str(tmp_path), data__max_sentences=3))
+    folders = {*prepared.folders, *shorter.folders}
     write("train.tsv", "".join(lines[1:13]))
-    folders.add(prepare(config).folder)
+    folders.update(prepare(config).folders)
     monkeypatch.setattr("common.data.dataset.parser_version", lambda: "another")
-    assert len(folders | {prepare(config).folder}) == 4
+    assert len(folders.union(prepare(config).folders)) == 4 * 2
 
 
 def test_a_mistake_is_one_line_and_status_2():

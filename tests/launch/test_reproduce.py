@@ -41,7 +41,7 @@ def trained(calls):
 
 def test_every_variant_is_trained_scored_and_reported(reproduce):
     result, calls = reproduce("tiny")
-    etrica = "no_sen no_cm no_leading no_events bart hint"
+    etrica = "no_sen no_cm no_leading no_events bart hint gpt2 plan_and_write"
     shgn = "no_global no_knowledge no_word lstm no_multitask no_sentiment no_clue"
     shgn += " shuffled_knowledge hybrid bart"
     assert result.returncode == 0
@@ -49,9 +49,9 @@ def test_every_variant_is_trained_scored_and_reported(reproduce):
         *("roc.py:tiny", *(f"roc.py:{variant},tiny" for variant in etrica.split())),
         *("shgn_roc.py:tiny", *(f"shgn_roc.py:{variant},tiny" for variant in shgn.split())),
     ]
-    assert sum(call[1].endswith(".evaluate") for call in calls) == 18
+    assert sum(call[1].endswith(".evaluate") for call in calls) == 20
     reports = [call for call in calls if call[0] != "-m"]
-    assert [call.index("--output") for call in reports] == [7, 11] and calls[-1] == reports[-1]
+    assert [call.index("--output") for call in reports] == [9, 11] and calls[-1] == reports[-1]
 
 
 def test_it_goes_on_where_it_failed(reproduce, write, tmp_path):

@@ -13,7 +13,8 @@ from common.text.forms import TextForm
 from common.text.readers import read_stories
 from common.training.validation import validate
 from shgn_jax import evaluate, generate
-from shgn_jax.data.preparation import TEXTS, prepare
+from shgn_jax.data.features import TEXTS
+from shgn_jax.task import TASK
 from shgn_jax.train import train
 from tests.support import journal
 
@@ -32,19 +33,16 @@ def test_a_run_learns(shgn_run):
 
 
 def test_a_new_story_is_read_as_the_training_stories_were(writer):
-    prepared = prepare(load_config("configs/shgn_roc.py:tiny"))
-    texts, table = (
-        json.loads((prepared.folder / TEXTS).read_text()),
-        np.load(prepared.folder / "features.npy"),
-    )
+    dataset = TASK.prepare(load_config("configs/shgn_roc.py:tiny")).dataset
+    texts, table = json.loads(dataset.file(TEXTS).read_text()), dataset.table
     assert len(texts) == len(set(texts)) == len(table)
-    task, examples, _ = writer.encode(read_stories(VAL))
+    examples, own_table, _ = writer.encode(read_stories(VAL))
     for index, example in enumerate(examples):
-        stored = prepared.split("val")[index]
+        stored = dataset.split("val")[index]
         for name in ("target", "edges", "senders", "receivers", "clues"):
             np.testing.assert_array_equal(example[name], stored[name])
         for kind in ("sentence", "word", "knowledge"):
-            np.testing.assert_allclose(task.table[example[kind]], table[stored[kind]], atol=1e-6)
+            np.testing.assert_allclose(own_table[example[kind]], table[stored[kind]], atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +124,9 @@ def test_an_unusual_number_of_sentences_gives_a_warning(writer, caplog):
 def test_explain(shgn_run, writer, capsys):
     generate.main([f"--model={shgn_run}", "--context", CONTEXT, "--explain"])
     record = json.loads(capsys.readouterr().out)
-    (graph,) = writer.reader.builder.build([[s + "." for s in CONTEXT[:-1].split(". ")]])
+    (graph,) = writer.codec.graph_reader.builder.build(
+        [[s + "." for s in CONTEXT[:-1].split(". ")]]
+    )
     assert record["ending"] == writer.generate(CONTEXT)
     assert record["sentiment"] in ("negative", "neutral", "positive")
     assert set(record["clue_words"]) <= set(graph.words)
@@ -139,10 +139,12 @@ def test_explain(shgn_run, writer, capsys):
 
 
 def test_each_storys_loss_is_its_own(writer):
-    task, examples, _ = writer.encode(read_stories(VAL)[:7])
-    losses = story_losses(task, writer.params, examples, batch_size=24).words
+    encoding = writer.encode(read_stories(VAL)[:7])
+    collator, examples = writer.collator(encoding), encoding.examples
+    losses = story_losses(collator, writer.params, examples, batch_size=24).words
     for index in (0, 6):
-        alone = validate(task, writer.params, scoring_batches(task, [examples[index]], 1))["words"]
+        batches = scoring_batches(collator, [examples[index]], 1)
+        alone = validate(writer.model, writer.params, batches)["words"]
         assert np.divide(*losses[index]) == pytest.approx(alone, rel=1e-5)
 
 

@@ -5,11 +5,11 @@ import pytest
 
 from common.text.parser import map_parsed
 from shgn_jax import graph as command
-from shgn_jax.data.endings import clue_tokens, sentiment
+from shgn_jax.data.endings import sentiment
 from shgn_jax.graphs.drawing import draw
 from shgn_jax.graphs.knowledge import Knowledge
 from shgn_jax.graphs.schema import GraphSettings
-from shgn_jax.graphs.story_graph import GraphBuilder
+from shgn_jax.graphs.story_graph import GraphBuilder, clue_tokens
 
 CONTEXT = ["Tom baked the cakes.", "The old oven burned the cakes.", "He cried."]
 TRIPLES = """\

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from common.base.errors import UserError
-from shgn_jax import knowledge
+from shgn_jax.graphs import knowledge
 from shgn_jax.graphs.knowledge import Knowledge
 
 

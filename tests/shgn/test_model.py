@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,22 +5,21 @@ import pytest
 import torch
 import transformers
 from scipy.special import log_softmax
-from shgn_jax.assembly import feature_table, fit_to_features, initial_params, make_model
 
 from common.base.config import load_config
 from common.data.examples import Split
-from common.data.rows import Rows, look_up
+from common.data.features import Collator
+from common.data.rows import look_up
 from common.nn.losses import combine
+from common.nn.model import LAST_STEP
 from common.nn.params import initialise, parameter_shapes
 from common.nn.sequences import Encoded
-from common.text.forms import TextForm
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.data.preparation import make_codec, prepare
 from shgn_jax.models.alignment import align
 from shgn_jax.models.initialiser import BiLstm, FeatureConfig
 from shgn_jax.models.shgn import GraphConfig, Shgn, ShgnConfig
-from shgn_jax.task import ShgnTask
+from shgn_jax.task import TASK
 from tests.support import (
     assert_trees_close,
     batch_of,
@@ -30,6 +27,7 @@ from tests.support import (
     padded,
     random_params,
     scramble,
+    terms_of,
     without_gradient,
 )
 
@@ -62,14 +60,14 @@ def build(tmp_path_factory):
     def build(variant="", **settings):
         settings = {f"model.{key}": value for key, value in {"dropout": 0.0, **settings}.items()}
         config = load_config(f"configs/shgn_roc.py:tiny,{variant}", data | settings)
-        prepared, codec = prepare(config), make_codec(config, TextForm("lower"))
-        model = fit_to_features(make_model(config), config, prepared)
-        table = feature_table(config, prepared)
-        if table.dtype == np.float32:  # A random encoder gives every text nearly the same vector.
+        model, codec, dataset = TASK.prepare(config)
+        table = dataset.table
+        if table is not None and table.dtype == np.float32:
+            # A random encoder gives every text nearly the same vector.
             table = np.random.default_rng(0).standard_normal(table.shape, np.float32)
-        task = ShgnTask(model, codec.special, table)
-        examples = [prepared.split("train")[index] for index in range(5)]
-        return task, examples, lambda: initial_params(config, model, codec.tokenizer, prepared)
+        collator = Collator(model, codec.special, table)
+        examples = [dataset.split("train")[index] for index in range(5)]
+        return collator, examples, lambda: model.initial_params(config, dataset)
 
     return build
 
@@ -181,12 +179,12 @@ def test_the_bilstm_is_pytorchs():
 
 
 def test_the_loss_is_equations_13_to_18(build):
-    task, examples, _ = build()
-    params, endings, sentiments, clues = random_params(task.model), [], [], []
+    collator, examples, _ = build()
+    params, endings, sentiments, clues = random_params(collator.model), [], [], []
 
     @jax.jit
     def forward(batch):
-        model = task.model.bind({"params": params})
+        model = collator.model.bind({"params": params})
         return model(batch["inputs"], batch["target"].tokens), model.read_graph(batch["inputs"])
 
     def head(name, x):
@@ -194,13 +192,8 @@ def test_the_loss_is_equations_13_to_18(build):
 
     widths = dict(target=16, sentence=8, word=16, knowledge=4, edges=80)
     for example in examples:
-        logits, nodes = jax.device_get(
-            forward(
-                look_up(
-                    task.collate(Rows(Split.of([example]), np.array([[0]])), widths), task.table
-                )
-            )
-        )
+        batch = collator.collate(Split.of([example]), np.array([[0]]), widths)
+        logits, nodes = jax.device_get(forward(look_up(batch, collator.table)))
         ids = example["target"][1:]
         endings.append(-log_softmax(logits[0], axis=-1)[np.arange(len(ids)), ids].sum())
         sentences, words = (nodes[k].states[0, : len(example[k])] for k in ("sentence", "word"))
@@ -208,25 +201,28 @@ def test_the_loss_is_equations_13_to_18(build):
             -log_softmax(head("sentiment_head", sentences.sum(0)))[example["sentiment"][0]]
         )
         clues.extend(np.logaddexp(0, head("clue_head", words)[:, 0] * (1 - 2 * example["clues"])))
-    terms = jax.jit(task.terms)(params, batch_of(task, examples, 2, 3), None)
+    terms = terms_of(collator.model, params, batch_of(collator, examples, 2, 3))
     means = [np.mean(losses) for losses in (sentiments, clues, endings)]
     np.testing.assert_allclose(
         [terms[n].mean for n in ("sentiment", "clue", "ending")], means, rtol=1e-4
     )
-    assert combine(terms, task.coefficients) == pytest.approx(
+    assert combine(terms, collator.model.loss_weights(LAST_STEP)) == pytest.approx(
         np.dot([0.1, 0.1, 0.8], means), rel=1e-4
     )
     assert [example["sentiment"][0] for example in examples] == [0, 2, 1, 2, 0]
 
 
 def test_padding_and_the_other_stories_change_neither_loss_nor_gradient(build):
-    task, examples, _ = build("hybrid", graph_layers=2)
-    params = random_params(task.model)
-    expected = gradient_of(task, params, batch_of(task, examples, 5, 1))
+    collator, examples, _ = build("hybrid", graph_layers=2)
+    params = random_params(collator.model)
+    expected = gradient_of(collator.model, params, batch_of(collator, examples, 5, 1))
     assert_trees_close(
-        gradient_of(task, params, batch_of(task, examples[::-1], 1, 6, spare=8)), expected
+        gradient_of(collator.model, params, batch_of(collator, examples[::-1], 1, 6, spare=8)),
+        expected,
     )
-    assert_trees_close(gradient_of(task, params, batch_of(task, examples, 4, 2), 2), expected)
+    assert_trees_close(
+        gradient_of(collator.model, params, batch_of(collator, examples, 4, 2), 2), expected
+    )
 
 
 ALL_NODES = "global sentence word knowledge"
@@ -250,10 +246,11 @@ ALL_NODES = "global sentence word knowledge"
 def test_each_variant_has_its_parts_and_every_parameter_gets_a_gradient(
     build, variant, node_types, parts
 ):
-    task, examples, start = build(variant)
-    batch = batch_of(task, examples, 2, 3)
-    assert sorted(batch["inputs"].segments) == sorted(node_types.split())
-    grads, _ = gradient_of(task, random_params(task.model), batch)
+    collator, examples, start = build(variant)
+    batch = batch_of(collator, examples, 2, 3)
+    graphs = batch["inputs"].get("graphs")
+    assert sorted(graphs.segments if graphs else ()) == sorted(node_types.split())
+    grads, _ = gradient_of(collator.model, random_params(collator.model), batch)
     assert grads.keys() - {"vocabulary", "decoder", "initialiser", "hgt"} == set(parts.split())
     assert without_gradient(grads) == []
     if variant in ("lstm", "hybrid"):
@@ -261,12 +258,10 @@ def test_each_variant_has_its_parts_and_every_parameter_gets_a_gradient(
 
 
 def test_bfloat16_follows_float32_with_a_story_that_is_one_isolated_node(build):
-    task, examples, _ = build("no_global")
+    collator, examples, _ = build("no_global")
     assert len(examples[1]["edges"]) == 0
-    params, batch = random_params(task.model), batch_of(task, examples, 6, 1)
-    grads, terms = gradient_of(
-        replace(task, model=task.model.clone(dtype=jnp.bfloat16)), params, batch
-    )
-    expected = jax.jit(task.terms)(params, batch, None)["ending"].mean
+    params, batch = random_params(collator.model), batch_of(collator, examples, 6, 1)
+    grads, terms = gradient_of(collator.model.clone(dtype=jnp.bfloat16), params, batch)
+    expected = terms_of(collator.model, params, batch)["ending"].mean
     assert terms["ending"].mean == pytest.approx(float(expected), rel=0.01)
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(grads))

@@ -14,8 +14,8 @@ import shgn_jax
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.bundled import resolve
-from shgn_jax.data.preparation import prepare
 from shgn_jax.graphs.knowledge import Knowledge
+from shgn_jax.task import TASK
 
 STORED = Path(__file__).parents[2] / "release/v1"
 
@@ -94,10 +94,11 @@ def test_a_damaged_index_is_built_again(tmp_path, monkeypatch, caplog):
 def test_damaged_features_are_prepared_again(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("STORYGEN_CACHE", str(tmp_path))
     config = load_config("configs/shgn_roc.py:tiny", {"data.train_limit": 4, "data.eval_limit": 1})
-    folder, rng = prepare(config).folder, random.Random(0)
-    table, first = np.load(folder / "features.npy"), prepare(config).split("train")[0]
+    dataset, rng = TASK.prepare(config).dataset, random.Random(0)
+    folder = dataset.file("features.npy").parent
+    table, first = np.load(folder / "features.npy"), dataset.split("train")[0]
     for pattern in "features.npy", "*train.array_record*":
         flip(next(folder.rglob(pattern)), rng)
-        np.testing.assert_equal(prepare(config).split("train")[0], first)
+        np.testing.assert_equal(TASK.prepare(config).dataset.split("train")[0], first)
         np.testing.assert_array_equal(np.load(folder / "features.npy"), table)
     assert caplog.text.count("building that cache entry again") == 2

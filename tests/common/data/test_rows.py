@@ -1,29 +1,31 @@
 import jax
 import numpy as np
 import pytest
-from shgn_jax.assembly import assemble
 
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.base.sharding import Placement
 from common.data.batches import Batches, batches_of
-from common.data.dataset import Prepared, write_examples
+from common.data.dataset import read_examples, write_examples
 from common.data.examples import Split
 from common.data.loader import prefetch
 from common.data.packing import Grid
 from common.data.rows import Rows, look_up
+from common.nn.decoding import SpecialTokens
+from shgn_jax.task import TASK
 from tests.support import assert_trees_close
 
 
-def rows_of(places, **features):
+def rows_of(places, width=4, prefix=(2, 0), **features):
     stories = zip(*features.values(), strict=True)
     examples = [dict(zip(features, map(np.int32, story), strict=True)) for story in stories]
-    return Rows(Split.of(examples), np.array(places))
+    special = SpecialTokens(prefix, end=2, pad=1)
+    return Rows(Split.of(examples), np.array(places), {"target": width, "a+b": width}, special, 9)
 
 
 def test_a_target_worked_by_hand():
-    rows = rows_of([[1, 0], [-1, -1]], target=[[2, 0, 2], [2, 0, 7, 2]])
-    tokens, labels, scored = rows.target(6, 9, 2)
+    rows = rows_of([[1, 0], [-1, -1]], 6, target=[[2, 0, 2], [2, 0, 7, 2]])
+    tokens, labels, scored, _ = rows.target
     assert tokens.ids.tolist() == [[2, 0, 7, 2, 0, 0], [0] * 6]
     assert tokens.positions[0].tolist() == [0, 1, 2, 0, 1, 0]
     assert tokens.segments.tolist() == [[1, 1, 1, 2, 2, 0], [0] * 6]
@@ -32,7 +34,7 @@ def test_a_target_worked_by_hand():
 
 def test_joined_features_worked_by_hand():
     rows = rows_of([[0, 1], [2, -1]], a=[[1], [], [4, 5]], b=[[2, 3], [8], []])
-    ids, positions, segments = rows.tokens(("a", "b"), 4, 9)
+    ids, positions, segments = rows.tokens(("a", "b"), "a+b")
     assert ids.tolist() == [[1, 2, 3, 8], [4, 5, 0, 0]]
     assert positions.tolist() == [[0, 1, 2, 0], [0, 1, 0, 0]]
     assert segments.tolist() == [[1, 1, 1, 2], [1, 1, 0, 0]]
@@ -40,7 +42,7 @@ def test_joined_features_worked_by_hand():
 
 def test_an_id_past_the_vocabulary_is_refused():
     with pytest.raises(UserError, match=r"ids \[9\] are outside the vocabulary of 9"):
-        rows_of([[0]], target=[[8, 9]]).target(4, 9, 1)
+        _ = rows_of([[0]], prefix=(8,), target=[[8, 9]]).target
 
 
 def test_stored_examples_come_back_in_order_across_records(tmp_path, monkeypatch):
@@ -49,7 +51,7 @@ def test_stored_examples_come_back_in_order_across_records(tmp_path, monkeypatch
         {"ids": np.arange(n, dtype=np.int32), "none": np.zeros(0, np.float32)} for n in range(25)
     ]
     write_examples(tmp_path, {"train": examples})
-    split = Prepared(tmp_path, {}).split("train")
+    split = read_examples(tmp_path, "train")
     assert_trees_close([split[index] for index in range(len(split))], examples, 0, 0)
 
 
@@ -59,8 +61,9 @@ class Targets:
     def lengths(self, features):
         return features
 
-    def collate(self, rows, widths):
-        return {"target": rows.lay_out("target", widths["target"])}
+    def collate(self, split, places, widths):
+        rows = Rows(split, places, widths, None, 9)
+        return {"target": rows.tokens(("target",), "target").ids}
 
 
 def test_a_long_story_late_in_the_run_needs_no_new_shape(monkeypatch):
@@ -72,12 +75,12 @@ def test_a_long_story_late_in_the_run_needs_no_new_shape(monkeypatch):
 
 
 def test_the_loader_gives_the_devices_what_the_host_would_look_up():
-    (stage,), prepared, *_ = assemble(load_config("configs/shgn_roc.py:tiny"))
+    model, _, dataset = prepared = TASK.prepare(load_config("configs/shgn_roc.py:tiny"))
     on_host, pointing = (
-        Batches.one_pass(prepared.split("val"), stage.task, Grid(2, 2), looked_up)
+        Batches.one_pass(dataset.split("val"), prepared.collator(model), Grid(2, 2), looked_up)
         for looked_up in (True, False)
     )
     loaded = [x.batch for x in prefetch(pointing, Placement().split_rows, start=1)]
     assert all(isinstance(x, jax.Array) for x in jax.tree.leaves(loaded))
-    found = jax.jit(look_up)(loaded, np.array(stage.task.table))
+    found = jax.jit(look_up)(loaded, np.array(dataset.table))
     assert_trees_close(found, [x.batch for x in on_host][1:], 0, 0)

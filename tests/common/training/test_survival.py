@@ -92,7 +92,10 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_undisturbed_one(tmp_pat
 
 def test_a_second_run_in_a_live_folder_is_refused(tmp_path):
     config = load_config("configs/roc.py:tiny")
-    with RunFolder(tmp_path).claimed(config, {}), pytest.raises(UserError, match="is in use"):
+    with (
+        RunFolder(tmp_path).claimed(config, {}, config),
+        pytest.raises(UserError, match="is in use"),
+    ):
         train(config, tmp_path)
 
 
@@ -128,4 +131,4 @@ def test_a_full_disk_while_preparing_is_one_line_and_leaves_nothing(tmp_path, mo
     log = process.communicate()[1]
     assert process.returncode == 2 and "Traceback" not in log, log
     assert log.splitlines()[-1].startswith(f"error: {tmp_path}: the disk is full")
-    assert not list(tmp_path.glob("etrica/[!.]*"))
+    assert not list(tmp_path.glob("etrica/*/[!.]*"))

@@ -14,8 +14,9 @@ from common.base.sharding import Placement
 from common.inference.generation import generation_step
 from common.nn.bart import Bart
 from common.nn.decoding import Decoding, Search, SpecialTokens
-from common.weights.bart import bart_config, bart_params, convert_bart, resize_vocabulary
+from common.weights.bart import bart_config, bart_params, convert_bart
 from common.weights.checkpoint import Checkpoint
+from common.weights.convert import resize_vocabulary
 from tests.support import assert_trees_close, for_torch, padded, scramble
 
 SPECIAL = SpecialTokens(prefix=(2, 0), end=2, pad=1)
@@ -49,7 +50,7 @@ def load(name):
 def assert_same_logits(model, params, theirs, sources, targets, atol):
     size = model.config.vocab_size
     source, target = padded(sources, size), padded(targets, size)
-    logits = jax.jit(model.apply)({"params": params}, source, target)
+    logits = jax.jit(model.apply)({"params": params}, {"source": source}, target)
     with torch.no_grad():
         expected = theirs(**for_torch(source, 1), decoder_input_ids=torch.tensor(targets)).logits
     np.testing.assert_allclose(logits[..., :size], expected, rtol=0, atol=atol)
@@ -60,7 +61,7 @@ def assert_same_tokens(model, params, theirs, sources, **settings):
     source = padded(sources, model.config.vocab_size)
     decoding, rows = Decoding(14, **settings), np.arange(len(sources))
     generate = generation_step(model, SPECIAL, Placement().mesh)
-    ours = generate(params, Search.of(decoding), 0, source, rows, None).tolist()
+    ours = generate(params, Search.of(decoding), 0, {"source": source}, rows, None).tolist()
     tokens = dict(decoder_start_token_id=2, forced_bos_token_id=0, eos_token_id=2, pad_token_id=1)
     theirs.generation_config = transformers.GenerationConfig(
         max_new_tokens=15, **tokens, **settings
@@ -82,7 +83,7 @@ def test_each_candidate_continues_its_own_past(folder, theirs):
     model, params = load(folder)
     decoding, source = Decoding(10, do_sample=True, top_p=0.7, candidates=4), padded(SOURCES, 40)
     generate = generation_step(model, SPECIAL, Placement().mesh)
-    rows = generate(params, Search.of(decoding), 0, source, np.arange(3), None).tolist()
+    rows = generate(params, Search.of(decoding), 0, {"source": source}, np.arange(3), None).tolist()
     assert len({tuple(row) for row in rows}) > 9
     for number, row in enumerate(rows):
         row = row[: row.index(2) + 1] if 2 in row else row
@@ -99,7 +100,7 @@ def test_gradients_of_a_small_model(folder, theirs):
 
     def loss(params):
         bound = model.bind({"params": params})
-        return bound.losses(bound.decode(bound.encode(source), target), labels).mean()
+        return bound.losses(bound.decode(bound.encode({"source": source}), target), labels).mean()
 
     output = theirs(
         **for_torch(source, 1), decoder_input_ids=torch.tensor(TARGETS), labels=torch.tensor(labels)
@@ -132,8 +133,8 @@ def test_searches_of_a_small_model(folder, theirs, settings):
 def test_cached_decoding_equals_the_full_pass(folder):
     model, params = load(folder)
     bound, source, target = model.bind({"params": params}), padded(SOURCES, 40), padded(TARGETS, 40)
-    full = bound(source, target)
-    cache = bound.start(source, 2)
+    full = bound({"source": source}, target)
+    cache = bound.start({"source": source}, None, 2)
     for index in range(5):
         cache = cache.with_room(3 if index < 3 else 8)
         # The true text moves from beam to beam, and the other beam takes a wrong token.

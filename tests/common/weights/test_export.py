@@ -51,5 +51,5 @@ def test_shapes_are_traced_once_and_again_when_weights_or_settings_change(tmp_pa
 
 def test_a_model_loads_where_the_cache_cannot_be_written(write, monkeypatch):
     monkeypatch.setenv("STORYGEN_CACHE", str(write("a-file", "")))
-    monkeypatch.setattr("etrica_jax.writer.use_compilation_cache", lambda: None)
+    monkeypatch.setattr("common.inference.writer.use_compilation_cache", lambda: None)
     assert etrica_jax.load(MODEL).params

@@ -8,10 +8,10 @@ import pytest
 import torch
 from etils import epath
 
-import etrica_jax.assembly
 import etrica_jax.export
-import shgn_jax.assembly
+import etrica_jax.task
 import shgn_jax.export
+import shgn_jax.task
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.nn.decoding import Decoding
@@ -28,11 +28,11 @@ STORY = "Tom lost his dog.", "He looked all day.", "He heard a bark.", "He ran o
 )
 def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tmp_path, capsys):
     config, ours = load_config(f"configs/{name}.py:tiny,bart"), epath.Path(tmp_path / "ours")
-    (stage,), prepared, save, introduction = package.assembly.assemble(config)
-    save(random_params(stage.task.model), decoding, ours)
-    (ours / "README.md").write_text(
-        make_card(introduction, config.to_dict(), prepared.record, None)
-    )
+    task = package.task.TASK
+    model, codec, dataset = prepared = task.prepare(config)
+    params, record = random_params(model), dataset.record
+    task.writer(config.model.architecture, model, params, codec, decoding, record).save(ours)
+    (ours / "README.md").write_text(make_card(task.introduction, config.to_dict(), record, None))
     package.export.main([f"--model={ours}", f"--output={tmp_path}/theirs"])
     assert capsys.readouterr().out == f"{tmp_path}/theirs\n"
 
@@ -51,7 +51,10 @@ def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tm
     assert theirs["inputs"]["input_ids"].tolist() == [source]
     assert capsys.readouterr().out.split() == text.split() != []
 
-    batch, target = batch_of(stage.task, [encoded], 1, 1), encoded["target"][None, :-1]
+    batch, target = (
+        batch_of(prepared.collator(model), [encoded], 1, 1),
+        encoded["target"][None, :-1],
+    )
     logits = jax.jit(writer.model.apply)(
         {"params": writer.params}, batch["inputs"], batch["target"].tokens
     )
@@ -68,6 +71,6 @@ def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tm
 
 def test_other_variants_are_refused(etrica_run, shgn_run, tmp_path):
     for package, run in ((etrica_jax, etrica_run), (shgn_jax, shgn_run)):
-        with pytest.raises(UserError, match="only the bart variant"):
+        with pytest.raises(UserError, match="only the bart and gpt2 variants"):
             package.export.export(run, tmp_path / "theirs")
     assert not (tmp_path / "theirs").exists()
