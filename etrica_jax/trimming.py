@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from common.base.errors import require
 from common.data.corpus import require_two_sentences
-from common.text.layouts.cells import report_skipped
 from common.text.story import Story
+from common.text.table import report_skipped
 from etrica_jax.codec import Codec
 
 log = logging.getLogger("storygen")

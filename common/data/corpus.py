@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from common import bundled
 from common.base.cache import fingerprint
 from common.base.errors import UserError, require, require_choice
 from common.text.files import STANDARD_INPUT
+from common.text.names import mask_names
 from common.text.reading import AS_USUAL, STORY_ROLES, Reading
-from common.text.splits import holds_splits, read_input, read_splits, warn_of_shared_stories
+from common.text.splits import holds_splits, read_input, read_splits
 from common.text.story import Story
 
 log = logging.getLogger("storygen")
@@ -70,7 +71,7 @@ class Corpus:
         if "stories" not in trained_on:  # Another team's model.
             return cls(given, locate, reading, is_one_split)
         if kept or is_one_split:
-            with contextlib.suppress(UserError):  # Then these are other stories, in another layout.
+            with _quietly(), contextlib.suppress(UserError):  # These may have another layout.
                 train = read_splits(path, [], ["train"], as_trained).get("train", [])
                 if _hash(train[: trained_on["stories"]["train"]]) == trained_on["sha256"]["train"]:
                     return cls(given, locate, as_trained)
@@ -95,7 +96,7 @@ class Corpus:
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
         is_named = self.path is None or bundled.is_bundled(self.path)
-        record = {
+        record: dict[str, Any] = {
             "path": self.path if is_named else _absolute(self.path or ""),
             "stories": {split: len(stories) for split, stories in splits.items()},
             "sha256": {split: _hash(stories) for split, stories in splits.items()},
@@ -112,6 +113,33 @@ class Corpus:
 def require_two_sentences(stories: Sequence[Story]) -> None:
     for story in stories:
         require(len(story.sentences) > 1, f"{story.origin}: a story needs two sentences or more")
+
+
+def warn_of_shared_stories(splits: Mapping[str, Sequence[Story]]) -> None:
+    """Stories are the same if they differ only in case, punctuation or first names."""
+    seen: dict[str, dict[int, str]] = {}
+    for name, stories in splits.items():
+        own = {
+            hash(re.sub(r"\W", "", mask_names(" ".join(story.sentences))).lower()): story.origin
+            for story in stories
+        }
+        for other, theirs in seen.items():
+            if shared := [(theirs[key], origin) for key, origin in own.items() if key in theirs]:
+                log.warning(
+                    "%d stories are in both %s and %s, which flatters the scores: %s is %s",
+                    *(len(shared), other, name, *shared[0]),
+                )
+        seen[name] = own
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """For a trial reading, so that a command says only once what it read."""
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
 
 
 def _first(stories: list[Story], limit: int | None, split: str) -> list[Story]:

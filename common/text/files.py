@@ -1,16 +1,16 @@
-"""Reads text as people save it: in any usual encoding, with any line ending, gzipped or not."""
+"""Reads text as people save it: in any usual encoding, with any line ending, compressed or not."""
 
-import contextlib
 import functools
-import gzip
-import io
-import json
 import logging
+import math
+import os
 import re
 import sys
-import zlib
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
+from xopen import xopen
 
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
@@ -19,16 +19,17 @@ from common.text import limits
 log = logging.getLogger("storygen")
 
 STANDARD_INPUT = Path("-")
+CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
+COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst)$")
 
-_CHUNK = 1 << 20
-_LINE_BYTES = 4 * limits.LINE_CHARACTERS
-CONTROL = re.compile("[\0-\x08\x0e-\x1f]")
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _NOT_TEXT = {
     rb"version https://git-lfs": "a Git LFS pointer, not the file itself; run `git lfs pull`",
     rb"(\.\./)*(\.git)?/annex/objects/": "a git-annex pointer; run `git annex get`",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a zip archive or a spreadsheet; unpack it, or save it as CSV",
     rb"(?s).{257}ustar(\0|  \0)": "a tar archive; unpack it",
     rb"(?i)\s*<(!doctype )?html[\s>]": "a web page, perhaps from a download that failed",
+    rb"PAR1\x15|ARROW1\0": "Parquet or Arrow; give it as a file named .parquet or .arrow",
 }
 
 
@@ -36,88 +37,66 @@ def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
+def suffix_of(path: Path) -> str:
+    return Path(COMPRESSED.sub("", path.name.lower())).suffix
+
+
 def read_lines(path: Path) -> list[str]:
     return lines_of(read_text(path), name_of(path))
 
 
 def lines_of(text: str, name: str) -> list[str]:
-    """Without their endings. Unlike in `splitlines`, only a newline ends a line."""
-    lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
-        if len(line) > limits.LINE_CHARACTERS:
-            raise _too_long(name, number)
+    """Returns the lines without their endings. Unlike in `splitlines`, only a newline ends one."""
+    lines, limit = text.split("\n"), limits.LINE_CHARACTERS
+    if number := next((n for n, line in enumerate(lines, 1) if len(line) > limit), None):
+        raise UserError(f"{name}:{number}: the line is over {limit:,} characters")
     return lines if lines[-1] else lines[:-1]
 
 
 def read_text(path: Path) -> str:
-    """With every line ending as a newline. The path `-` is standard input."""
-    name = name_of(path)
-    require_unclaimed("/dev/stdin" if path == STANDARD_INPUT else path)
-    if path == STANDARD_INPUT:
-        data = _read_once(sys.stdin.buffer)
-    else:
-        require(path.exists(), f"{path}: no such file")
-        require(not path.is_dir(), f"{path}: is a folder, not a file")
-        data = b"" if path.is_file() else _read_once(path)
-    is_stream = path == STANDARD_INPUT or not path.is_file()
-    with io.BufferedReader(io.BytesIO(data)) if is_stream else path.open("rb") as file:
-        data = _unpacked(
-            gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file, name
-        )
+    """Returns a file's text, with every line ending as a newline. `-` is standard input."""
+    name, is_piped = name_of(path), path == STANDARD_INPUT
+    require_unclaimed("/dev/stdin" if is_piped else path)
+    require(is_piped or path.exists(), f"{path}: no such file")
+    require(not path.is_dir(), f"{path}: is a folder, not a file")
+    read = _read_once if is_piped or not path.is_file() else _unpacked
+    data = read(sys.stdin.buffer if is_piped else path, name)
     for start, cause in _NOT_TEXT.items():
         require(not re.match(start, data[:1000]), f"{name}:1: is {cause}")
-    text = _decoded(data, name).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    encodings = _WIDE if b"\0" in data else _NARROW  # Or else "Go.\n" passes for UTF-16.
+    found = from_bytes(data, threshold=math.inf, cp_isolation=encodings, preemptive_behaviour=False)
+    # Its own `best` takes UTF-8 for Windows-1252 at one rare letter or a zero-width space.
+    best = min(found, key=lambda x: (x.encoding == "cp1252", x.chaos), default=None)
+    if best is None or (best.encoding == "cp1252" and best.chaos > 0.2):
+        raise UserError(f"{name}: is binary, damaged, or in an unknown encoding; save it as UTF-8")
+    if best.encoding != "utf_8" and not best.bom:
+        log.warning("%s: is not UTF-8, so it is read as %s; check its accents", name, best.encoding)
+    text = str(best).replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     if control := CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise UserError(f"{name}:{line}: is binary, not text: it holds the byte {control[0]!r}")
     return text
 
 
-@functools.cache
-def _read_once(source: Any) -> bytes:
-    """A pipe can be read only once, but may be asked for again, for another split."""
-    with source.open("rb") if isinstance(source, Path) else contextlib.nullcontext(source) as pipe:
-        return _unpacked(pipe, str(source) if isinstance(source, Path) else "standard input")
-
-
-def _unpacked(file: Any, name: str) -> bytes:
+def _unpacked(source: Any, name: str) -> bytes:
     """Reads in pieces, so that what is too large is refused before it fills the memory."""
-    data = bytearray()
-
-    def line() -> int:
-        return data.count(b"\n") + 1
-
-    try:
-        while chunk := file.read1(_CHUNK):
-            data += chunk
-            require(len(data) <= limits.FILE_BYTES, f"{name}: is over {limits.FILE_BYTES:,} bytes")
-            if len(data) > _LINE_BYTES and not (b"\n" in chunk or b"\r" in chunk):
-                breaks = max(data.rfind(end, -_LINE_BYTES) for end in (b"\n", b"\r"))
+    data, size = bytearray(), 4 * limits.LINE_CHARACTERS + 4
+    # Without its name, so that the content says how a file is compressed: names can be wrong.
+    with open(os.open(source, os.O_RDONLY), "rb") if isinstance(source, Path) else source as file:
+        stream, is_endless = xopen(file, "rb", threads=0), False
+        try:
+            while (
+                len(data) <= limits.FILE_BYTES and not is_endless and (piece := stream.read(size))
+            ):
+                data += piece
                 is_json = re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*[\[{]", data[:100])
-                if breaks < 0 and not is_json:
-                    raise _too_long(name, line())
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise UserError(f"{name}:{line()}: the archive is cut off or damaged: {error}") from None
+                is_endless = len(piece) == size and not (is_json or re.search(rb"[\r\n]", piece))
+        except Exception as error:  # Each codec has errors of its own.
+            raise UserError(f"{name}: the archive is cut off or damaged: {error}") from None
+    if is_endless:
+        lines_of(data.decode("latin-1"), name)  # Refuses that line, by its number.
+    require(len(data) <= limits.FILE_BYTES, f"{name}: is over {limits.FILE_BYTES:,} bytes")
     return bytes(data)
 
 
-def _decoded(data: bytes, name: str) -> str:
-    encoding = json.detect_encoding(data).removesuffix("-sig")  # By its mark, or its zero bytes.
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding).count("\n") + 1
-    # Windows-1252 fits nearly any bytes. Western text in it has few letters beyond ASCII in a row.
-    is_other = re.search(rb"[\xc2\xc3][\xa0-\xbf]|\xe2\x80|\xef\xbb\xbf|[\xc0-\xff]{4}", data)
-    if encoding == "utf-8" and not is_other and not CONTROL.search(data.decode("latin-1")):
-        with contextlib.suppress(UnicodeDecodeError):
-            text = data.decode("cp1252")
-            log.warning("%s:%d: is not UTF-8, so the file is read as Windows-1252", name, line)
-            return text
-    raise UserError(
-        f"{name}:{line}: is binary, damaged, or text in an unknown encoding; save it as UTF-8"
-    )
-
-
-def _too_long(name: str, line: int) -> UserError:
-    return UserError(f"{name}:{line}: the line is over {limits.LINE_CHARACTERS:,} characters")
+_read_once = functools.cache(_unpacked)  # A pipe may be asked for again, for another split.

@@ -1,5 +1,7 @@
 """A plan of events as one line of text."""
 
+import ast
+import contextlib
 import re
 from collections.abc import Sequence
 
@@ -8,6 +10,16 @@ from common.base.errors import require
 PLAN_MARKS = PLAN_START, PLAN_NEXT, PLAN_END = "[EVENT_s]", "[EVENT_sep]", "[EVENT_e]"
 # The authors' extractor takes the brackets off.
 _BARE_MASK = re.compile(r"(?<!\S)(?:MALE|FEMALE|NEUTRAL)(?!\S)")
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_LIST = re.compile(rf"\s*\[\s*(?:{_QUOTED}[\s,]*+)++\]\s*")
+
+
+def printed_list(text: str) -> list[str] | None:
+    """Returns the strings of a list as Python, NumPy or JSON prints it, if `text` is one."""
+    if _LIST.fullmatch(text):
+        with contextlib.suppress(SyntaxError, ValueError):
+            return [ast.literal_eval(item) for item in re.findall(_QUOTED, text)]
+    return None
 
 
 def format_plan(plan: Sequence[str]) -> str:
@@ -18,7 +30,7 @@ def format_plan(plan: Sequence[str]) -> str:
 
 
 def parse_plan(line: str, origin: str) -> tuple[str, ...]:
-    """From `a | b`, or from the EtriCA authors' `[EVENT_s] a [EVENT_sep] b [EVENT_e]`."""
+    """Reads `a | b`, `['a', 'b']`, or the EtriCA authors' `[EVENT_s] a [EVENT_sep] b [EVENT_e]`."""
     line = line.strip()
     if any(mark in line for mark in PLAN_MARKS):
         inside = line.removeprefix(PLAN_START).removesuffix(PLAN_END)
@@ -28,7 +40,9 @@ def parse_plan(line: str, origin: str) -> tuple[str, ...]:
         )
         events = _BARE_MASK.sub(r"[\g<0>]", inside).split(PLAN_NEXT)
     else:
-        events = line.split("|")
+        events = printed_list(re.sub(r"^\((.*)\)$", r"[\1]", line)) or line.split(
+            "|" if "|" in line else "\t"
+        )
     plan = tuple(" ".join(event.split()) for event in events)
     require(all(plan), f"{origin}: one of the events is empty")
     return plan

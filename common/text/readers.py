@@ -1,90 +1,74 @@
-"""Reads the stories of a file, or of standard input. Its name and content decide the layout."""
+"""Reads the records and stories of files. Their names and content decide the layout."""
 
-import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from common.base.errors import UserError, require
-from common.text import limits
-from common.text.files import lines_of, name_of, read_text
+from common.base.errors import require
+from common.text.files import lines_of, name_of, read_text, suffix_of
 from common.text.layouts import pairs, tables
-from common.text.layouts.json_values import looks_like_json, read_json
+from common.text.layouts.arrow import ARROW_SUFFIXES, read_arrow
+from common.text.layouts.json_values import read_json
 from common.text.layouts.prose import read_prose
 from common.text.reading import AS_USUAL, Reading
-from common.text.sentences import ends_sentence, split_sentences
+from common.text.records import stories_of, warn_of_surprises
 from common.text.story import Story
-
-log = logging.getLogger("storygen")
+from common.text.table import Rows, Table, is_running, most
 
 JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
-TABLE_SUFFIXES = ".csv", ".tsv"
 
-_UNKNOWN_HEADER = re.compile(r'"?\w+"?([,;]"?\w+"?)+\n')
+_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')  # Not "[MALE] ran".
 _CELL_BORDER = re.compile(r'[.!?]"*[,;]"*[\w\[]')  # Prose would have a space after the comma.
-_SURVEYED_STORIES = 100
+_BARS = re.compile(r"(?<![<|])\|++(?!>)")
 
 
-def read_stories(path: Path, reading: Reading = AS_USUAL) -> list[Story]:
-    stories = _read(path)
-    require(stories, f"{name_of(path)}: holds no stories")
-    for story in stories:
-        if len(story.sentences) > limits.SENTENCES:
-            raise UserError(f"{story.origin}: the story has over {limits.SENTENCES:,} sentences")
-    _warn_of_surprises(stories)
+def read_stories(
+    path: Path, reading: Reading = AS_USUAL, parts: Sequence[Path] = ()
+) -> list[Story]:
+    """Returns the stories of a file, or of the `parts` of a folder, and says what was read."""
+    found = [read_rows(file, reading) for file in parts or [path]]
+    layout = f"{found[0][0]}, in {len(found)} files" if found[1:] else found[0][0]
+    table = Table(name_of(path), layout, [row for _, rows in found for row in rows], reading)
+    require(table.rows, f"{table.name}: holds no stories")
+    stories, used = stories_of(table)
+    table.say(
+        "stories", used, f"sentences in the first: {len(stories[0].sentences)}", ["wp_source"]
+    )
+    warn_of_surprises(stories, reading.prefix)
     return stories
 
 
-def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _warn_of_surprises(stories: Sequence[Story]) -> None:
-    """What a layout allows, but that more often means that it was mistaken for another."""
-    first = stories[:_SURVEYED_STORIES]
-    for what, found in {
-        "several sentences are read as one": [
-            x for x in first if any(len(split_sentences(own)) > 1 for own in x.sentences)
-        ],
-        "what may be a title is read as the first sentence": [
-            x for x in first if ends_sentence(x.sentences[-1]) and not ends_sentence(x.sentences[0])
-        ],
-    }.items():
-        if 2 * len(found) > len(first):
-            log.warning("%s: here and in most stories, %s", found[0].origin, what)
-    if uneven := [x for x in stories if x.plan and len(x.sentences) - 1 not in (0, len(x.plan))]:
-        message = "%s: the events are not one for each later sentence (%d such stories)"
-        log.warning(message, uneven[0].origin, len(uneven))
-
-
-def _read(path: Path) -> list[Story]:
-    role, suffix, name = (
-        pairs.role_of(path) if path.exists() else None,
-        suffix_of(path),
-        name_of(path),
-    )
+def read_rows(path: Path, reading: Reading) -> tuple[str, Rows]:
+    """Returns the name of a file's layout, and its records."""
+    name, suffix, role = name_of(path), suffix_of(path), path.exists() and pairs.role_of(path)
     require(role != "events", f"{path}: holds only events; name the file of first sentences")
-    if role in ("post", "source"):
-        return pairs.read_pair(path)
-    if role in ("wp_source", "wp_target"):
-        return pairs.read_writing_prompts(path)
-
+    if role and role in (*pairs.SECONDS, "wp_target"):
+        return "paired lines", pairs.read_pair(path, role)
+    if suffix in ARROW_SUFFIXES:
+        return suffix[1:].title(), read_arrow(path)
     text = read_text(path)
-    if suffix in JSON_SUFFIXES or looks_like_json(text):
-        return read_json(text, name)
+    if suffix in JSON_SUFFIXES or (_JSON.match(text) and not reading.layout):
+        return "JSON", read_json(text, name, reading, are_stories=True)
     lines = lines_of(text, name)
-    if header := tables.find_header(lines, suffix in TABLE_SUFFIXES):
-        return tables.read_table(name, lines, *header)
-    if _most(lines, lambda line: "\t" in line) or (suffix == ".tsv" and "\t" in text):
-        return tables.read_tab_separated(name, lines)
-    is_table = _UNKNOWN_HEADER.match(text) or _most(lines, _CELL_BORDER.search)
-    require(
-        not (is_table or (suffix == ".csv" and text.strip())),
-        f"{name}:1: expected a header with the columns sentence1, sentence2, ..., or text",
-    )
-    return read_prose(name, lines)
-
-
-def _most(lines: Sequence[str], holds: Callable[[str], object]) -> bool:
-    found = [bool(holds(line)) for line in map(str.strip, lines) if line]
-    return 2 * sum(found) > len(found)
+    filled = [line for line in lines if line.strip()]
+    if reading.separator and reading.named:
+        cells = [(f"{name}:{n}", x.split(reading.separator)) for n, x in enumerate(lines, 1) if x]
+        return "a table without a header", tables.without_header(cells, reading)
+    top = [] if reading.unit == "file" and suffix == ".txt" else lines[:20]
+    if header := tables.find_header(top, suffix, reading):
+        return "a table", tables.under_header(name, lines, *header, gaps=False)
+    if filled and not reading.layout:
+        if most("\t" in x.strip() for x in filled) or (suffix == ".tsv" and "\t" in text):
+            rows = tables.read_rows(name, lines, "\t")
+            return "tab-separated", tables.without_header(rows, reading)
+        is_header = re.fullmatch(r'"?\w+"?([,;]"?\w+"?)+', filled[0])
+        if suffix == ".csv" or is_header or most(map(_CELL_BORDER.search, filled)):
+            start, delimiter = lines.index(filled[0]), max(",;|", key=filled[0].count)
+            if any(is_running(cell.strip('"')) for cell in filled[0].split(delimiter)):
+                return "a table", tables.by_position(tables.read_rows(name, lines, delimiter))
+            return "a table", tables.under_header(name, lines, start, delimiter, gaps=False)
+        if most(map(_BARS.search, filled)):
+            bars = _BARS.findall(text)[0]
+            doubt = f"{name}: {bars} may separate sentences, or columns for {reading.prefix}fields"
+            raise reading.ask(doubt, "layout", f"line:{bars}", "line")
+    return read_prose(name, lines, reading)

@@ -3,107 +3,113 @@
 import hashlib
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from common.base.errors import require, require_choice
-from common.text.files import STANDARD_INPUT, name_of
+from common.text.files import STANDARD_INPUT, name_of, read_lines, suffix_of
 from common.text.layouts import pairs
-from common.text.names import mask_names
-from common.text.readers import JSON_SUFFIXES, TABLE_SUFFIXES, read_stories, suffix_of
+from common.text.layouts.arrow import ARROW_SUFFIXES
+from common.text.readers import JSON_SUFFIXES, read_stories
 from common.text.reading import AS_USUAL, Reading
 from common.text.story import SPLITS, Story
+from common.text.table import listed
 
 log = logging.getLogger("storygen")
 
-_ALIASES = {
-    "train": {"train", "training"},
-    "val": {"val", "valid", "validation", "dev"},
-    "test": {"test"},
-}
+_SPLIT_OF = dict(train="train", training="train", test="test")
+_SPLIT_OF |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
+_SUFFIXES = *JSON_SUFFIXES, *ARROW_SUFFIXES, ".csv", ".tsv", ".txt"
+_NOT_STORIES = re.compile(r"(?i)\.|~\$|(readme|licen[cs]e)\b|cache-|(state|dataset_\w+)\.json")
+_SHARD = re.compile(r"[-_.]\d+-of-(\d+)[-\w]*")
 
 
 def read_input(path: Path, split: str | None = None, reading: Reading = AS_USUAL) -> list[Story]:
-    """One split, or else every story of the file or folder."""
-    if split:
-        return read_splits(path, [split])[split]
-    if not path.is_dir():
-        return read_stories(path)
-    splits = read_splits(path, [], SPLITS)
-    require(splits, f"{path}: holds no split; expected a file such as train.tsv")
-    log.info("%s: %s", path, ", then ".join(f"{len(x)} of {name}" for name, x in splits.items()))
+    """Returns one split, or else every story of the file or folder."""
+    if not (split or holds_splits(path, reading)):
+        return _read(path, reading)
+    splits = read_splits(path, [split] if split else [], [] if split else SPLITS, reading)
     return [story for stories in splits.values() for story in stories]
-
-
-def holds_splits(path: Path, reading: Reading) -> bool:
-    return path.is_dir()
 
 
 def read_splits(
     path: Path, wanted: Sequence[str], optional: Sequence[str] = (), reading: Reading = AS_USUAL
 ) -> dict[str, list[Story]]:
+    """Returns the `wanted` splits, and those of the `optional` ones that exist."""
     for split in wanted:
         require_choice("the split", split, SPLITS)
     require(path == STANDARD_INPUT or path.exists(), f"{path}: no such file or folder")
-    if path.is_dir():
-        files = {split: _find_file(path, split) for split in (*wanted, *optional)}
+    if holds_splits(path, reading):
+        files = {split: _files_of(path, split) for split in (*wanted, *optional)}
         for split in wanted:
             require(files[split], f"{path}: no {split} split; expected a file such as {split}.tsv")
-        return {split: read_stories(file) for split, file in files.items() if file}
+        if left := [x.name for x in files_in(path) if x.suffix == ".txt" and not _splits_in(x)]:
+            log.warning("%s: skipped what names no split: %s", path, listed(left))
+        return {split: _read(own[0], reading, own) for split, own in files.items() if own}
     splits: dict[str, list[Story]] = {split: [] for split in SPLITS}
-    for story in read_stories(path):
-        splits[_assign(story)].append(story)
+    for story in _read(path, reading):
+        # 90 / 5 / 5 by content, so a story keeps its split when the file is edited or reordered.
+        digest = hashlib.sha256(" ".join(story.sentences).encode()).digest()
+        splits[{0: "val", 1: "test"}.get(int.from_bytes(digest[:8]) % 20, "train")].append(story)
     for split in wanted:
-        require(
-            splits[split],
-            f"{name_of(path)}: too few stories for a {split} split; give a folder of splits",
-        )
+        advice = "give a folder of splits"
+        require(splits[split], f"{name_of(path)}: too few stories for a {split} split; {advice}")
     return {split: splits[split] for split in (*wanted, *optional)}
 
 
-def warn_of_shared_stories(splits: Mapping[str, Sequence[Story]]) -> None:
-    """Stories are the same if they differ only in case, punctuation or first names."""
-    seen: dict[str, dict[int, str]] = {}
-    for name, stories in splits.items():
-        own = {
-            hash(re.sub(r"\W", "", mask_names(" ".join(story.sentences))).lower()): story.origin
-            for story in stories
-        }
-        for other, theirs in seen.items():
-            if shared := [(theirs[key], origin) for key, origin in own.items() if key in theirs]:
-                log.warning(
-                    "%d stories are in both %s and %s, which flatters the scores: %s is %s",
-                    *(len(shared), other, name, *shared[0]),
-                )
-        seen[name] = own
+def holds_splits(path: Path, reading: Reading) -> bool:
+    """Returns whether `path` is a folder of splits, and not one whose files are all one set."""
+    files = files_in(path) if path.is_dir() else []
+    named = [file for file in files if _splits_in(file)]
+    texts = [x for x in named if suffix_of(x) == ".txt" and not pairs.role_of(x)]
+    if not named or texts != named or any(x.stem.lower() in _SPLIT_OF for x in named):
+        return bool(named)
+    # "the driving test.txt" is a title, and one line is no split.
+    are_short = len(named) < len(files) and not any(read_lines(x)[1:] for x in named)
+    are_titles = all(" " in x.name and "val" not in _splits_in(x) for x in named)
+    is_one_set = are_short or are_titles or len(files) > 4 * len(named)
+    return reading.unit != "file" if reading.unit else not is_one_set
 
 
-def _find_file(folder: Path, split: str) -> Path | None:
-    files = [x for x in sorted(folder.iterdir()) if split in _named_in(x) and _starts_stories(x)]
-    names = ", ".join(file.name for file in files)
-    require(len(files) < 2, f"{folder}: more than one file could be the {split} split: {names}")
-    for file in files:
-        require(len(_named_in(file)) == 1, f"{file}: its name says more than one split")
-        second = pairs.second_file(file)
-        require(second is None or second.exists(), f"{second}: no such file")
-    return files[0] if files else None
+def files_in(folder: Path) -> list[Path]:
+    """Returns the files that start stories and the folders named as splits, 9 before 10."""
+
+    def counts(file: Path) -> bool:
+        if role := pairs.role_of(file):
+            return role in ("post", "source", "src", "wp_target")
+        return file.name.lower() in _SPLIT_OF if file.is_dir() else suffix_of(file) in _SUFFIXES
+
+    files = [x for x in folder.iterdir() if not _NOT_STORIES.match(x.name) and counts(x)]
+    if not files and (folder / "data").is_dir():  # As on Hugging Face's hub.
+        return files_in(folder / "data")
+    return sorted(files, key=lambda x: re.sub(r"\d+", lambda n: n[0].zfill(20), x.name))
 
 
-def _starts_stories(file: Path) -> bool:
-    """Of files that go together, only the first does."""
-    if file.name.startswith((".", "~$")):
-        return False
-    if role := pairs.role_of(file):
-        return role in ("post", "source", "wp_target")
-    return suffix_of(file) in (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".txt")
+def _read(path: Path, reading: Reading, shards: Sequence[Path] = ()) -> list[Story]:
+    files = files_in(path) if path.is_dir() else shards
+    is_one_set = len({suffix_of(x) for x in files}) == 1 or not path.is_dir()
+    require(is_one_set, f"{path}: holds no split, such as train.tsv, and no files of one kind")
+    if files and (shard := _SHARD.search(files[0].name)):
+        count = int(shard[1])
+        require(len(files) == count, f"{files[0]}: found {len(files)} of the {count} parts")
+    if path.is_dir() and suffix_of(files[0]) == ".txt" and not reading.unit:
+        reading = Reading(reading.fields, f"file:{reading.separator}", reading.prefix)
+    return read_stories(path, reading, files)
 
 
-def _named_in(file: Path) -> list[str]:
-    words = set(re.split(r"[\W_]", file.name.lower()))
-    return [split for split, aliases in _ALIASES.items() if aliases & words]
+def _files_of(folder: Path, split: str) -> list[Path]:
+    found = [x for x in files_in(folder) if split in _splits_in(x)]
+    found = [x for x in found if not x.is_dir()] or found
+    is_one = len({_SHARD.sub("", file.name) for file in found}) < 2
+    names = ", ".join(file.name for file in found)
+    require(is_one, f"{folder}: more than one file could be the {split} split: {names}")
+    for file in found:
+        require(len(_splits_in(file)) == 1, f"{file}: its name says more than one split")
+        second = pairs.SECONDS.get(pairs.role_of(file) or "")
+        other = pairs.partner(file, second) if second else file
+        require(other.exists(), f"{other}: no such file")
+    return found
 
 
-def _assign(story: Story) -> str:
-    """90 / 5 / 5 by content, so a story keeps its split when the file is edited or reordered."""
-    digest = hashlib.sha256(" ".join(story.sentences).encode()).digest()
-    return {0: "val", 1: "test"}.get(int.from_bytes(digest[:8]) % 20, "train")
+def _splits_in(file: Path) -> list[str]:
+    return sorted({_SPLIT_OF[x] for x in re.split(r"[\W_]", file.name.lower()) if x in _SPLIT_OF})

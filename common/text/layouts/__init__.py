@@ -1,1 +1,1 @@
-"""One reader for each family of layouts. `common.text.readers` chooses among them."""
+"""Each layout gives rows of fields. `common.text.readers` chooses among them."""

@@ -1,5 +1,6 @@
-"""JSON Lines, and JSON that holds one story or a list of them."""
+"""JSON Lines, and JSON that holds one record, a list of them, or a table as pandas writes it."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -7,87 +8,83 @@ from typing import Any
 
 from common.base.errors import UserError, require
 from common.text import limits
-from common.text.layouts.records import field_name, holds_story, is_read, story_from
-from common.text.story import Story
+from common.text.layouts.tables import without_header
+from common.text.reading import Reading
+from common.text.sentences import split_sentences
+from common.text.table import Rows, distinct, kind_of, most
 
-_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')  # Not "[MALE] ran".
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[\[\]{}]')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|([\[\]{}])')
 _SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder(object_pairs_hook=distinct, parse_int=float)
 
 
-class _Object(dict[str, Any]):
-    """Fields under their usual names. JSON lets a name occur twice, and would keep the last."""
-
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
-        names = [field_name(name) for name, _ in pairs]
-        super().__init__(zip(names, (value for _, value in pairs), strict=True))
-        read = [name for name in names if is_read(name)]
-        self.repeats_a_field = len(set(read)) < len(read)
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_Object, parse_int=float)
-
-
-def looks_like_json(text: str) -> bool:
-    return bool(_START.match(text))
-
-
-def read_json(text: str, name: str) -> list[Story]:
-    inner_lines = _lines_of_brackets(text, name)
-    values = list(_values(text, name))
-    if len(values) != 1:
-        return [_story(value, f"{name}:{line}") for line, value in values]
-    ((line, items),), depth = values, 2
-    if isinstance(items, dict) and not holds_story(items):  # Such as {"stories": [...]}.
-        lists = [value for value in items.values() if isinstance(value, list)]
-        items, depth = (lists[0], 3) if len(lists) == 1 else (items, 2)
-    if not isinstance(items, list):
-        return [_story(items, f"{name}:{line}")]
-    starts = inner_lines[depth] if len(inner_lines[depth]) == len(items) else [line] * len(items)
-    is_clear = len(set(starts)) == len(starts)
-    stories = [
-        _story(item, f"{name}:{start}" + f" (story {number})" * (not is_clear))
-        for number, (start, item) in enumerate(zip(starts, items, strict=True), 1)
-    ]
-    are_texts = len(items) > 1 and all(isinstance(item, str) for item in items)
-    require(
-        not (are_texts and all(len(story.sentences) == 1 for story in stories)),
-        f'{name}:{line}: could be one story or many; write {{"sentences": [...]}} for each',
-    )
-    return stories
+def read_json(text: str, name: str, reading: Reading, are_stories: bool) -> Rows:
+    steps = (1 if x in "[{" else -1 for x in _STRING_OR_BRACKET.findall(text) if x)
+    is_shallow = all(depth <= limits.JSON_DEPTH for depth in itertools.accumulate(steps))
+    require(is_shallow, f"{name}: nests over {limits.JSON_DEPTH} deep")
+    items = list(_values(text, name))
+    if len(items) == 1 and isinstance(items[0][1], list | dict):
+        ((origin, whole),) = items
+        values = whole if isinstance(whole, list) else _records_in(whole, origin, are_stories)
+        if are_stories and values[1:] and all(map(_is_sentence, values)) and not reading.unit:
+            raise reading.ask(f"{origin}: could be one story or many", "layout", "file", "line")
+        values = [values] if reading.unit == "file" and all(map(_is_sentence, values)) else values
+        items = [
+            (f"{origin} (item {n})" if len(values) > 1 else origin, x)
+            for n, x in enumerate(values, 1)
+        ]
+    if all(isinstance(x, list) for _, x in items) and any(x[1:] for _, x in items):
+        return without_header(items, reading)
+    items = [(origin, x[0] if isinstance(x, list) and len(x) == 1 else x) for origin, x in items]
+    return [(origin, flattened(x) if isinstance(x, dict) else {"text": x}) for origin, x in items]
 
 
-def _lines_of_brackets(text: str, name: str) -> list[list[int]]:
-    """For each depth, the lines on which a list or an object starts. Refuses deep nesting."""
-    lines: list[list[int]] = [[] for _ in range(limits.JSON_DEPTH + 1)]
-    depth, line, counted = 0, 1, 0
-    for match in _STRING_OR_BRACKET.finditer(text):
-        if text[start := match.start()] in "[{":
-            depth, line, counted = depth + 1, line + text.count("\n", counted, start), start
-            require(
-                depth <= limits.JSON_DEPTH, f"{name}:{line}: nests over {limits.JSON_DEPTH} deep"
-            )
-            lines[depth].append(line)
-        elif text[start] != '"':
-            depth = max(depth - 1, 0)
-    return lines
+def flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Returns the fields, with those of inner objects under names such as `meta.title`."""
+    flat: dict[str, Any] = {}
+    for name, x in fields.items():
+        flat |= flattened(x, f"{prefix}{name}.") if isinstance(x, dict) else {prefix + name: x}
+    return flat
 
 
-def _values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+def _records_in(whole: dict[str, Any], origin: str, are_stories: bool) -> list[Any]:
+    lists = {name: x for name, x in whole.items() if isinstance(x, list)}
+    columns, rows = [*map(str, lists.get("columns", ()))], lists.get("data", ())
+    if rows and all(isinstance(row, list) and len(row) == len(columns) for row in rows):
+        return [distinct(zip(columns, row, strict=True)) for row in rows]
+    if all(isinstance(x, dict) for x in whole.values()):
+        index = dict.fromkeys(key for inner in whole.values() for key in inner)
+        if any(map(kind_of, whole)) or all(map(str.isdecimal, index)):
+            return [{name: x.get(key) for name, x in whole.items()} for key in index]
+        return list(whole.values())
+    if all(re.search(r"\d", name) and not kind_of(name) for name in whole):  # Stories by id.
+        return list(whole.values())
+    usual = [x for x in whole if kind_of(x)]
+    nested = [x for x in lists.values() if most(isinstance(item, dict) for item in x)]
+    require(usual or not nested[1:], f"{origin}: has several lists; put each in its own file")
+    if len(lists) == 1 and (not usual or (nested and usual == [*lists])):
+        return next(iter(lists.values()))
+    # Lists are a table's columns, unless they hold one story's sentences and what is said of each.
+    first, *others = [x for x in usual if kind_of(x) != "events"] or usual or [""]
+    is_story = not others and not any(re.search("(?i)id$", name) for name in lists)
+    if is_story and first in lists and (are_stories or first in ("sentences", "events")):
+        is_story = most(map(_is_sentence, lists[first])) or len(lists) < len(whole)
+        lists = {} if is_story else lists
+    if any(x not in lists for x in usual) or len(set(map(len, lists.values()))) != 1:
+        return [whole]
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def _is_sentence(value: Any) -> bool:
+    return isinstance(value, str) and not split_sentences(value[:2000])[1:]
+
+
+def _values(text: str, name: str) -> Iterator[tuple[str, Any]]:
     line, start, end = 1, 0, 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         line, start = line + text.count("\n", start, space.end()), space.end()
         try:
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            begun = f", in the value that starts on line {line}" * (error.lineno != line)
-            raise UserError(f"{name}:{error.lineno}: not valid JSON: {error.msg}{begun}") from None
-        yield line, value
-
-
-def _story(value: Any, origin: str) -> Story:
-    if isinstance(value, str | list):
-        return story_from({"text": value}, origin)
-    require(isinstance(value, _Object), f"{origin}: expected an object, a text or a list of texts")
-    require(not value.repeats_a_field, f"{origin}: has the same field twice")
-    return story_from(value, origin)
+            raise UserError(f"{name}:{error.lineno}: not valid JSON: {error.msg}") from None
+        yield f"{name}:{line}", value

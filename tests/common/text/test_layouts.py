@@ -1,9 +1,11 @@
 """Random stories, written in each layout and saved in each way, come back as they were."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
 import random
 import textwrap
 
@@ -106,13 +108,18 @@ SAVED = {
     "no last line break": lambda text: text.rstrip("\n").encode(),
     "decomposed": lambda text: text.replace("é", "e\u0301").encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
+    "bz2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
 }
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_stories_come_back(write, layout):
     for seed, (way, save) in enumerate([*SAVED.items()] * 2):
-        stories, suffix = random_stories(seed), ".gz" * (way == "gzip")
+        stories, suffix = (
+            random_stories(seed),
+            {"gzip": ".gz", "bz2": ".bz2", "xz": ".xz"}.get(way, ""),
+        )
         files = LAYOUTS[layout](stories)
         first, *_ = [write(f"{seed}/{name}{suffix}", save(text)) for name, text in files.items()]
         assert [story.sentences for story in read_stories(first)] == stories, (way, seed)

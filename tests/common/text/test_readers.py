@@ -4,8 +4,9 @@ import logging
 import pytest
 
 from common.base.errors import UserError
+from common.data.corpus import warn_of_shared_stories
 from common.text.readers import read_stories
-from common.text.splits import read_input, read_splits, warn_of_shared_stories
+from common.text.splits import read_input, read_splits
 
 STORY = ("Ann ran, fast.", "She fell.", "It hurt!")
 
@@ -53,33 +54,39 @@ def test_given_events_start_after_the_first_sentence(write):
         ({"a.tsv": "A.\tB.\nA.\t\tC.\n"}, r"a.tsv:2: sentence 2 is empty"),
         ({"a.json": "[]"}, "a.json: holds no stories"),
         ({"a.json": '["A.", "B."]'}, "a.json:1: could be one story or many"),
-        ({"a.json": '[\n{"text": "A."},\n{"id": 1}]'}, 'a.json:3: expected "sentences"'),
-        ({"a.json": '{"text": "A.", "Text": "B."}'}, "a.json:1: has the same field twice"),
+        (
+            {"a.json": '[\n{"text": "A."},\n{"id": 1}]'},
+            r"a.json:1 \(item 2\): the record holds no story",
+        ),
+        ({"a.json": '{"text": "A.", "Text": "B."}'}, "several fields could be the text"),
         ({"a.json": '{"context": "A.", "text": "B."}'}, 'does not start with "context"'),
-        ({"a.json": "\n" + "[" * 10**5}, "a.json:2: nests over 32 deep"),
+        ({"a.json": "\n" + "[" * 10**5}, "a.json: nests over 32 deep"),
         ({"a.txt": "A.\n" + "b" * 1_000_001}, "a.txt:2: the line is over 1,000,000 characters"),
         ({"a.gz": gzip.compress(b"b" * 10**7)}, "a.gz:1: the line is over"),
         ({"a.txt": "Go. " * 10_001}, "a.txt:1: the story has over 10,000 sentences"),
-        ({"a.tsv": "1\tA.\tB.\n2\tC.\tD.\n"}, "a.tsv:1: column 1 seems to hold ids"),
-        ({"a.txt": "Go.\nGo. Go.\nGo.\n\n" * 2}, "a.txt:1: cannot tell whether"),
-        ({"a.txt": "id,title,body\n1,A,B."}, "a.txt:1: expected a header"),
-        ({"a.tsv": "He ran.;He fell.\nHe ate.;He left.\n"}, "a.tsv:1: expected a header"),
-        ({"a.txt": 'He ran.,"Oh, no."\n"Go, Tom.",He left.\n'}, "a.txt:1: expected a header"),
+        ({"a.tsv": "1\tA.\tB.\n2\tC.\tD.\n"}, "a.tsv:1: a column seems to hold ids"),
+        ({"a.txt": "Go.\nGo. Go.\nGo.\n\n" * 2}, "a.txt: cannot tell whether"),
+        ({"a.txt": "id,title,body\n1,A,B."}, "pass --fields text=body"),
+        (
+            {"a.tsv": "He ran.;He fell.\nHe ate.;He left.\n"},
+            "pass --fields context=1,continuation=2",
+        ),
+        ({"a.txt": 'He ran.,"Oh, no."\n"Go, Tom.",He left.\n'}, "none of 1, 2 is a usual name"),
         ({"a.tsv": "version https://git-lfs.github.com/spec/v1\n"}, "a.tsv:1: is a Git LFS"),
         ({"a.csv": b"PK\x03\x04abc"}, "a.csv:1: is a zip archive or a spreadsheet"),
-        ({"a.txt": b"Fine.\nA\0\1b"}, "a.txt:2: is binary"),
-        ({"a.txt.gz": gzip.compress(b"A.\nB.\n")[:-5]}, "a.txt.gz:3: the archive is cut off"),
-        ({"a.txt": "Она пришла.".encode("cp1251")}, "a.txt:1: .* unknown encoding"),
+        ({"a.txt": b"All was fine that day.\nThen came\0\1 this."}, "a.txt:2: is binary"),
+        ({"a.txt.gz": gzip.compress(b"A.\nB.\n")[:-5]}, "a.txt.gz: the archive is cut off"),
+        ({"a.txt": "Она пришла.".encode("cp1251")}, "a.txt: .* unknown encoding"),
         ({"a.source": "A.", "a_event.source": "[EVENT_s] a"}, "a_event.source:1: expected the"),
         ({"a.tsv": "\n"}, "a.tsv: holds no stories"),
-        ({"a.txt": b"Caf\xc3\xa9.\nCaf\xe9.\n"}, "a.txt:2: .* save it as UTF-8"),
+        ({"a.txt": b"Caf\xc3\xa9.\nCaf\xe9.\n"}, "a.txt: .* save it as UTF-8"),
         ({"a.csv": "sentence1,sentence2\nA.,B.\nA.\n"}, "a.csv:3: 1 cells under 2 columns"),
-        ({"a.csv": "id,words\n1,A.\n"}, "a.csv:1: expected a header"),
+        ({"a.csv": "id,words\n1,A.\n"}, "pass --fields text=words"),
         ({"a.csv": 'sentence1\n"A.\n'}, "a.csv:2: not valid CSV"),
         ({"a.post": "A.\nB.\n", "a.response": "C.\n"}, "a.post has 2 lines but .*a.response has 1"),
-        ({"a.source": "A.\nB.\n", "a.target": "\nC.\n"}, "a.target:1: the story is empty"),
+        ({"a.source": "A.\nB.\n", "a.target": "\nC.\n"}, 'a.source:1: "target" is empty'),
         ({"a.jsonl": '{"text": "A."}\n{'}, "a.jsonl:2: not valid JSON"),
-        ({"a.jsonl": '{"text": "A.", "events": [1]}'}, '"events" must be a list of strings'),
+        ({"a.jsonl": '{"text": "A.", "events": [1]}'}, '"events" must be a string or a list'),
     ],
 )
 def test_bad_files_name_the_place_and_the_cause(write, files, message):
@@ -111,7 +118,7 @@ def test_events_in_other_layouts(write, files):
         ("a.tsv", "Go. Go.\tGo.", "a.tsv:1: here and in most stories, several sentences are read"),
         ("a.jsonl", '{"text": "Go. Go.", "events": "a | b | c"}', "not one for each later"),
         ("a.txt", "My stories\nGo. Go.", "a.txt:1: skipped a title"),
-        ("a.txt", b"Caf\xe9. Go.", "a.txt:1: is not UTF-8, so the file is read as Windows-1252"),
+        ("a.txt", b"Caf\xe9. Go.", "a.txt: is not UTF-8, so it is read as cp1252"),
         ("a.tsv", 'Go.\t"No."', "a.tsv:1: the quotes around a whole cell are kept"),
     ],
 )
@@ -153,7 +160,7 @@ def test_stories_in_two_splits_are_reported(write, tmp_path, caplog):
     write("test.txt", "[MALE] ran . he did n't stop .\n")
     warn_of_shared_stories(read_splits(tmp_path, ["train"], ["val", "test"]))
     assert "1 stories are in both train and test" in caplog.text and "train.tsv:2 is" in caplog.text
-    assert len(read_input(tmp_path)) == 3 and "2 of train, then 1 of test" in caplog.text
+    assert len(read_input(tmp_path)) == 3
 
 
 def test_each_split_of_a_folder_has_its_own_layout(write, tmp_path):
