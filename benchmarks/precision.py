@@ -15,7 +15,7 @@ from common.base.config import load_config
 from common.base.sharding import Placement
 from common.commands.task import Task
 from common.data.batches import Batches
-from common.data.order import ShuffledBatches
+from common.data.loader import ShuffledBatches
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from etrica_jax.task import TASK

@@ -6,7 +6,7 @@ python -m etrica_jax.events --input stories.csv
 import json
 
 from common.base import cli
-from common.commands.reading import add_input_flags, input_stories
+from common.commands.flags import add_input_flags, input_stories
 from etrica_jax.planning.extraction import extract_events
 
 

@@ -8,8 +8,12 @@ python -m etrica_jax.generate --model runs/roc \\
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
-from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
-from common.commands.reading import input_stories
+from common.commands.flags import (
+    add_decoding_flags,
+    decoding_options,
+    generate_parser,
+    input_stories,
+)
 from etrica_jax import load
 from etrica_jax.planning.extraction import plans_of
 

@@ -12,8 +12,7 @@ from tqdm.auto import tqdm
 from common.base.errors import UserError, require, require_seed
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import generate_tokens
-from common.inference.reranking import Reranker
+from common.inference.generation import Reranker, generate_tokens
 from common.inference.writer import Writer
 from common.text.plans import format_plan, parse_plan
 from common.text.story import Story

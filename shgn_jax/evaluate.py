@@ -12,7 +12,7 @@ from typing import Any
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed, write_files
-from common.base.stored import stamp
+from common.base.storage import stamp
 from common.commands.evaluate import evaluate_parser, refuse_all_but, run_evaluation
 from common.commands.flags import add_decoding_flags
 from common.inference import DEFAULT_BATCH_SIZE

@@ -9,8 +9,12 @@ import json
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
-from common.commands.flags import add_decoding_flags, decoding_options, generate_parser
-from common.commands.reading import input_stories
+from common.commands.flags import (
+    add_decoding_flags,
+    decoding_options,
+    generate_parser,
+    input_stories,
+)
 from shgn_jax import load
 from shgn_jax.data.endings import context_of, unfinished
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from common.base import cli
 from common.base.outputs import claimed, write_lines
-from common.commands.reading import add_input_flags, input_stories
+from common.commands.flags import add_input_flags, input_stories
 from shgn_jax.data.endings import context_of
 from shgn_jax.graphs.schema import GraphSettings, edge_name
 

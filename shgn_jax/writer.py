@@ -9,8 +9,7 @@ import numpy as np
 from common.base.errors import UserError
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import generate_tokens
-from common.inference.reranking import Reranker
+from common.inference.generation import Reranker, generate_tokens
 from common.inference.writer import Writer
 from common.text.story import Story
 from shgn_jax.data.codec import Encoding, EndingCodec

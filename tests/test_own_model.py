@@ -62,7 +62,7 @@ def test_the_example_trains_resumes_generates_and_evaluates(elsewhere, capsys):
     assert scores["ppl"] == pytest.approx(resumed[-1]["val_ppl"], rel=1e-4)
     with pytest.raises(UserError, match="do not fit"):
         load(model, architecture="etrica")
-    with pytest.raises(UserError, match="only the bart and gpt2"):
+    with pytest.raises(UserError, match="only plain BART and GPT-2"):
         etrica_jax.export.export(model, "out", architecture="gated:Gated")
 
 

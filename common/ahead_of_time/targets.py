@@ -1,15 +1,74 @@
-"""Devices that are only described, such as `h100:8` or `v5e:2x2`."""
+"""The accelerators that can be compiled for, and their makers' figures."""
 
 import os
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
 from jax.experimental import topologies
 
-from common.ahead_of_time.cards import CARDS, Card
 from common.base.errors import UserError, require
 from common.base.sharding import Placement
+
+_KIB, _MIB = 2**10, 2**20
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    capability: tuple[int, int]
+    cores: int
+    """Streaming multiprocessors. The next three fields are those of one."""
+    float_units: int
+    threads: int
+    shared_kib: int
+    clock_ghz: float
+    gb_per_second: int
+    l2_mib: int
+    memory_mib: int
+
+    @property
+    def memory(self) -> int:
+        return self.memory_mib * _MIB
+
+    def target_config(self) -> str:
+        """Returns XLA's `GpuTargetConfigProto` for this card, in protobuf's text form."""
+        major, minor = self.capability
+        reserved_kib = 1 if major >= 8 else 0  # From Ampere on, CUDA keeps this for each block.
+        return f"""
+            platform_name: "CUDA"
+            device_description_str: "{self.name}"
+            dnn_version_info {{ major: 9 minor: 10 }}
+            runtime_version {{ major: 12 minor: 9 }}
+            gpu_device_info {{
+                cuda_compute_capability {{ major: {major} minor: {minor} }}
+                core_count: {self.cores}
+                fpus_per_core: {self.float_units}
+                clock_rate_ghz: {self.clock_ghz}
+                threads_per_block_limit: 1024
+                threads_per_warp: 32
+                threads_per_core_limit: {self.threads}
+                shared_memory_per_block: {48 * _KIB}
+                shared_memory_per_block_optin: {(self.shared_kib - reserved_kib) * _KIB}
+                shared_memory_per_core: {self.shared_kib * _KIB}
+                registers_per_core_limit: 65536
+                registers_per_block_limit: 65536
+                block_dim_limit_x: {2**31 - 1}
+                block_dim_limit_y: 65535
+                block_dim_limit_z: 65535
+                memory_bandwidth: {self.gb_per_second * 10**9}
+                l2_cache_size: {self.l2_mib * _MIB}
+                device_memory_size: {self.memory}
+            }}"""
+
+
+CARDS = {
+    "h100": Card("NVIDIA H100 80GB HBM3", (9, 0), 132, 128, 2048, 228, 1.98, 3352, 50, 80_995),
+    "a100": Card("NVIDIA A100-SXM4-40GB", (8, 0), 108, 64, 2048, 164, 1.41, 1555, 40, 40_300),
+    "l4": Card("NVIDIA L4", (8, 9), 58, 128, 1536, 100, 2.04, 300, 48, 22_500),
+    "t4": Card("Tesla T4", (7, 5), 40, 64, 1024, 64, 1.59, 320, 4, 15_000),
+}
 
 
 class Target(NamedTuple):

@@ -12,10 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
-from common.base.checksums import changed_files, checksums
-from common.base.disk import disk_advice
-from common.base.locks import locked
-from common.base.stored import write_whole
+from common.base.storage import changed_files, checksums, disk_advice, locked, write_whole
 
 log = logging.getLogger("storygen")
 

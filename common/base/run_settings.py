@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from common.base.cache import fingerprint
 from common.base.config import flatten
-from common.base.stored import MODEL, RUN_SETTINGS
+from common.base.storage import MODEL, RUN_SETTINGS
 
 if TYPE_CHECKING:
     from etils import epath

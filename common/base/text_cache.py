@@ -19,7 +19,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from common.base.cache import cache_root, fingerprint
-from common.base.locks import locked
+from common.base.storage import locked
 
 Compute = Callable[[Sequence[str]], list[bytes]]
 """Gives a value for each text. No value may depend on the other texts."""

@@ -7,22 +7,20 @@ import os
 
 from ml_collections import ConfigDict
 
-from common.ahead_of_time.programs import as_on_accelerator, programs
-from common.ahead_of_time.report import estimate
+from common.ahead_of_time.programs import as_on_accelerator, estimate, programs
 from common.ahead_of_time.targets import Target
 from common.base.config import flatten, load_config
-from common.base.disk import disk_advice, full_disk_cause
 from common.base.errors import require_finite
 from common.base.hosts import join_hosts, write_results
 from common.base.runtime import choose_platform, find_devices, memory_advice
 from common.base.sharding import Placement
+from common.base.storage import disk_advice, full_disk_cause
 from common.commands.task import Task, architecture_of
 from common.nn.decoding import Decoding
 from common.text.rules import text_rules
-from common.training.memory import advice_for_step
 from common.training.metrics import OnLog
 from common.training.run_folder import RunFolder
-from common.training.settings import TrainSettings
+from common.training.settings import TrainSettings, advice_for_step
 from common.training.stopwatch import Stopwatch
 from common.training.trainer import Trainer
 from common.weights.card import make_card

@@ -16,7 +16,7 @@ from tqdm.auto import tqdm
 
 from common.base.cache import cache_root, fingerprint
 from common.base.errors import UserError
-from common.base.locks import locked
+from common.base.storage import locked
 
 log = logging.getLogger("storygen")
 

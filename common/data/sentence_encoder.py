@@ -13,8 +13,8 @@ from jaxtyping import Array, Float, Int
 
 from common.base.errors import require
 from common.base.text_cache import cached_by_text
-from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params
+from common.nn.pretrained import SentenceBert, SentenceBertConfig
 from common.nn.products import true_float32
 from common.nn.sequences import Tokens
 from common.text.tokenizer import Tokenizer

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 from common.base.cache import fingerprint
 from common.base.outputs import File, claimed, write_files
-from common.base.stored import JOURNAL, MODEL, SCORES, stamp, write_whole
+from common.base.storage import JOURNAL, MODEL, SCORES, stamp, write_whole
 from common.inference.scorers import ScorerOptions
-from common.scoring.baselines import baselines
-from common.scoring.output import Output
+from common.scoring.output import Output, baselines
 from common.scoring.score import Scorer
 from common.scoring.score_files import FORMAT_VERSION, parse_json, score_files, stories_file
 from common.scoring.scored import Scored

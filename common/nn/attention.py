@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from common.nn.dense import Dense
-from common.nn.dropout import Dropout, kept
+from common.nn.layers import Dense, Dropout, kept
 
 Heads = Float[Array, "rows heads queries depth"]
 Scores = Float[Array, "rows heads queries keys"]

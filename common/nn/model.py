@@ -85,7 +85,7 @@ class Model(nn.Module):
         return self
 
     def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
-        """Returns whichever parameters come from a checkpoint. Those of other layers are ignored."""
+        """Returns whichever parameters come from a checkpoint. Any spare ones are ignored."""
         return {}
 
     @nn.nowrap
@@ -101,7 +101,9 @@ class Model(nn.Module):
 
     def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Returns the `config.json` and the tensors of the same model in `transformers`."""
-        raise UserError("only the bart and gpt2 variants have a form that transformers can load")
+        raise UserError(
+            "only plain BART and GPT-2, as in the bart variant, have a form in transformers"
+        )
 
     # Reading.
 

@@ -8,8 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from common.nn.dense import Dense
-from common.nn.dropout import Dropout
+from common.nn.layers import Dense, Dropout
 from common.nn.products import product, transposed_product
 from common.nn.transformer import States
 

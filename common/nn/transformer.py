@@ -13,9 +13,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from common.base.errors import require
 from common.nn.attention import Attention, KeyValues
-from common.nn.dense import NORMAL, Dense
-from common.nn.dropout import Dropout
-from common.nn.norm import LayerNorm
+from common.nn.layers import NORMAL, Dense, Dropout, LayerNorm
 from common.nn.sequences import Encoded, Tokens, same_story
 
 States = Float[Array, "rows length width"]

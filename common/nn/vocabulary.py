@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from common.nn.dense import NORMAL
+from common.nn.layers import NORMAL
 from common.nn.products import product, transposed_product
 
 BLOCK = 128

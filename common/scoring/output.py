@@ -1,4 +1,4 @@
-"""What a system wrote for one story, and the words and sentences that every plain score sees."""
+"""One system's text for one story, its words and sentences, and the trivial systems' texts."""
 
 import functools
 import re
@@ -46,3 +46,15 @@ def sentences(text: str) -> tuple[str, ...]:
 
 def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
     return list(zip(*(tokens[start:] for start in range(n)), strict=False))
+
+
+def baselines(outputs: Sequence[Output]) -> dict[str, list[str]]:
+    """The predictions of each baseline that these stories have the inputs for."""
+    found = {"another_story": [output.reference for output in (*outputs[1:], outputs[0])]}
+    if outputs[0].context is not None:
+        found["copy_last_sentence"] = [
+            " ".join(sentences(o.context or "")[-1:] * len(sentences(o.reference))) for o in outputs
+        ]
+    if outputs[0].events:
+        found["copy_events"] = [" ".join(f"{e} ." for e in o.events or ()) for o in outputs]
+    return found

@@ -1,13 +1,15 @@
-"""BLEU and ROUGE, from 0 to 100. Their libraries take seconds to import, so they wait for use."""
+"""The scores that count n-grams: overlap with the reference, variety and repetition."""
 
 import functools
 from collections.abc import Sequence
+from statistics import fmean
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from common.scoring.tallies import Tallies, averaged
+from common.scoring.output import ngrams
+from common.scoring.tallies import Tallies, Tally, averaged
 from common.text.stems import stem
 
 Texts = Sequence[Sequence[str]]
@@ -55,3 +57,23 @@ def _scorer() -> Any:
 
     stemmer = SimpleNamespace(stem=stem)  # The scorer's own, but remembering its answers.
     return RougeScorer(_ROUGES, tokenizer=SimpleNamespace(tokenize=lambda x: tokenize(x, stemmer)))
+
+
+def lr2(texts: Texts) -> Tally:
+    """The stories in which some 4-gram occurs twice."""
+    return averaged(len(set(ngrams(text, 4))) < len(text) - 3 for text in texts)
+
+
+def distinct4(texts: Texts) -> float:
+    """Distinct 4-grams over all 4-grams, in all the stories together."""
+    grams = [gram for text in texts for gram in ngrams(text, 4)]
+    return len(set(grams)) / max(len(grams), 1)
+
+
+def repetition(given: Sequence[str], written: Sequence[str], size: int) -> list[float]:
+    """Each written sentence's share of n-grams that an earlier one has, averaged over those."""
+    grams = [set(ngrams(sentence.split(), size)) for sentence in (*given, *written)]
+    return [
+        fmean([len(own & earlier) for earlier in grams[:place]] or [0]) / max(len(own), 1)
+        for place, own in enumerate(grams[len(given) :], len(given))
+    ]

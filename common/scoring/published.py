@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from common.scoring.output import Output
-from common.scoring.overlap import bleu, rouge
-from common.scoring.repetition import repetition
+from common.scoring.overlap import bleu, repetition, rouge
 from common.scoring.scored import Scored
 from common.text.forms import lower, split_punctuation
 from common.text.sentences import split_sentences

@@ -7,11 +7,10 @@ from common.base.cache import fingerprint
 from common.base.errors import require
 from common.scoring.adherence import adherence
 from common.scoring.output import Output, sentences, words
-from common.scoring.overlap import rouge
+from common.scoring.overlap import repetition, rouge
 from common.scoring.pitfalls import pitfalls
 from common.scoring.published import published
 from common.scoring.relatedness import Embed, relatedness
-from common.scoring.repetition import repetition
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature
 from common.scoring.tallies import Tally

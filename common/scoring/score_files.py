@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from common.base.errors import UserError, require
-from common.base.stored import require_format
+from common.base.storage import require_format
 from common.scoring.output import Output
 from common.scoring.scored import Scored
 from common.text.files import read_lines, read_text

@@ -6,8 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from common.scoring.output import Output
-from common.scoring.overlap import Texts, bleu
-from common.scoring.repetition import distinct4, lr2
+from common.scoring.overlap import Texts, bleu, distinct4, lr2
 from common.scoring.tallies import Tallies, averaged, by_place, value_of
 
 

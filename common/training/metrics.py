@@ -10,16 +10,43 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
+from etils import epath
+from tensorboardX.event_file_writer import EventsWriter
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.summary import scalar
 from tqdm.auto import tqdm
 
 from common.base.errors import require
 from common.base.hosts import is_first_host
 from common.base.paths import is_remote
-from common.base.stored import write_whole
+from common.base.storage import write_whole
 from common.data.batches import PackedBatch
-from common.training.board import Board
 from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics
+
+_SECONDS_BETWEEN_FLUSHES = 10
+
+
+class Board:
+    def __init__(self, folder: epath.Path, first_step: int) -> None:
+        folder.mkdir(exist_ok=True)
+        self._writer, self._flushed = EventsWriter(f"{folder}/events", f".{first_step}"), 0.0
+        # This tells TensorBoard to forget what an earlier try wrote from this step on.
+        self._write(first_step, session_log=SessionLog(status=SessionLog.START))
+
+    def add(self, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            self._write(step, summary=scalar(name, value))
+        if time.time() > self._flushed + _SECONDS_BETWEEN_FLUSHES:
+            self._writer.flush()
+            self._flushed = time.time()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _write(self, step: int, **content: Any) -> None:
+        self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
+
 
 log = logging.getLogger("storygen")
 

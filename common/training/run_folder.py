@@ -20,10 +20,17 @@ from common.base.hosts import (
     require_same_on_all_hosts,
     wait_for_hosts,
 )
-from common.base.locks import locked
 from common.base.paths import is_remote, plain_path
 from common.base.run_settings import lasting_settings
-from common.base.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
+from common.base.storage import (
+    JOURNAL,
+    MODEL,
+    RUN_SETTINGS,
+    locked,
+    require_format,
+    stamp,
+    write_whole,
+)
 from common.text.rules import NEWEST_RULES
 from common.weights.card import CARD, with_settings
 from common.weights.export import is_exported, rewrite_setting

@@ -11,17 +11,15 @@ from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.examples import Split
 from common.data.features import Collator
-from common.data.loader import prefetch
-from common.data.order import ShuffledBatches
+from common.data.loader import ShuffledBatches, prefetch
 from common.data.packing import Grid
 from common.nn.model import Model, Stage
 from common.nn.params import Params, parameter_shapes
 from common.training.checkpoints import Checkpoints
-from common.training.memory import advice_for_state
 from common.training.metrics import MetricLogger, OnLog
 from common.training.run_folder import RunFolder
 from common.training.saving import Saver
-from common.training.settings import TrainSettings
+from common.training.settings import TrainSettings, advice_for_state
 from common.training.step import TrainStep, stored
 from common.training.stopping import deferred_signals
 from common.training.stopwatch import Stopwatch

@@ -7,8 +7,8 @@ import numpy as np
 from flax.traverse_util import flatten_dict
 
 from common.base.errors import UserError, require, require_choice
-from common.nn.bart import Bart, BartConfig
 from common.nn.params import Params, initialise, parameter_shapes
+from common.nn.pretrained import Bart, BartConfig
 from common.nn.transformer import ACTIVATIONS, TransformerConfig
 from common.weights.checkpoint import Checkpoint
 from common.weights.convert import (

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from common.base.errors import UserError, require, require_choice
-from common.nn.bert import SentenceBert, SentenceBertConfig
 from common.nn.params import Params, initialise, parameter_shapes
+from common.nn.pretrained import SentenceBert, SentenceBertConfig
 from common.nn.transformer import ACTIVATIONS, TransformerConfig
 from common.weights.checkpoint import Checkpoint
 from common.weights.convert import Row, convert, layer_rows, module_rows, pad_vocabulary

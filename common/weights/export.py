@@ -1,9 +1,11 @@
 """The exported model folder: settings, weights and tokenizer, with nothing pickled."""
 
 import contextlib
+import dataclasses
 import inspect
 import json
 import os
+import typing
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,15 +18,22 @@ from etils import epath
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from common.base.cache import cache_root, fingerprint, fingerprint_files
-from common.base.checksums import changed_files, checksums
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
-from common.base.stored import JOURNAL, MODEL, RUN_SETTINGS, require_format, stamp, write_whole
+from common.base.storage import (
+    JOURNAL,
+    MODEL,
+    RUN_SETTINGS,
+    changed_files,
+    checksums,
+    require_format,
+    stamp,
+    write_whole,
+)
 from common.nn.params import Params, parameter_shapes
 from common.text.tokenizer import Tokenizer
 from common.weights import hub
 from common.weights.card import CARD
-from common.weights.records import from_dict
 from common.weights.tensor_file import read_tensors
 
 T = TypeVar("T")
@@ -188,3 +197,15 @@ def reading(file: epath.Path, fault: str = "damaged") -> Iterator[epath.Path]:
         yield file
     except Exception as error:  # `tokenizers` raises a bare Exception.
         raise UserError(f"{file}: {fault}: {error}") from None
+
+
+def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
+    hints = typing.get_type_hints(kind)
+
+    def rebuild(name: str, value: Any) -> Any:
+        for option in (hints.get(name), *typing.get_args(hints.get(name))):
+            if isinstance(option, type) and dataclasses.is_dataclass(option) and value is not None:
+                return from_dict(option, value)
+        return tuple(value) if isinstance(value, list) else value
+
+    return kind(**{name: rebuild(name, value) for name, value in values.items()})

@@ -14,10 +14,10 @@ from ml_collections import ConfigDict
 from common.base.errors import require, require_choice
 from common.data.features import Feature
 from common.nn.attention import Attention
-from common.nn.bart import BartConfig
 from common.nn.losses import Term, Terms
 from common.nn.model import Batch, Model, PreparedData, Stage, Step
 from common.nn.params import Params, initialise
+from common.nn.pretrained import BartConfig
 from common.nn.sequences import Encoded, Tokens, concatenate, same_story
 from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary

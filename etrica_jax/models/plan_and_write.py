@@ -9,8 +9,7 @@ from ml_collections import ConfigDict
 
 from common.base.errors import require_positive
 from common.data.features import Feature
-from common.nn.dense import Dense
-from common.nn.dropout import Dropout
+from common.nn.layers import Dense, Dropout
 from common.nn.model import Model, PreparedData
 from common.nn.params import Params
 from common.nn.recurrent import BiGru

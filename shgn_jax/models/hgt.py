@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from common.nn.dense import Dense
+from common.nn.layers import Dense
 from common.nn.transformer import ACTIVATIONS, States
 from shgn_jax.graphs.schema import EDGE_TYPES, edge_name, present
 

@@ -15,11 +15,10 @@ from ml_collections import ConfigDict
 from common.base.errors import require, require_choice, require_positive
 from common.data.features import Feature
 from common.data.rows import TABLE
-from common.nn.bart import BartConfig
-from common.nn.bert import WordHead
 from common.nn.losses import Term, Terms
 from common.nn.model import Batch, Model, PreparedData, Step
 from common.nn.params import Params, parameter_shapes
+from common.nn.pretrained import BartConfig, WordHead
 from common.nn.sequences import Encoded, Tokens, concatenate
 from common.nn.transformer import Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
@@ -29,9 +28,8 @@ from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
 from shgn_jax.data.features import CLUES, CONTEXT, FIRST_WORD, GLOVE, SENTIMENT, TEXTS, StoryGraphs
 from shgn_jax.graphs.schema import SENTIMENTS, GraphSettings, present
-from shgn_jax.models.alignment import align
 from shgn_jax.models.hgt import FORMS, GraphTransformer
-from shgn_jax.models.initialiser import FeatureConfig, Initialiser
+from shgn_jax.models.initialiser import FeatureConfig, Initialiser, align
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,7 @@ from common.nn.params import initialise, parameter_shapes
 from common.nn.sequences import Encoded
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.models.alignment import align
-from shgn_jax.models.initialiser import BiLstm, FeatureConfig
+from shgn_jax.models.initialiser import BiLstm, FeatureConfig, align
 from shgn_jax.models.shgn import GraphConfig, Shgn, ShgnConfig
 from shgn_jax.task import TASK
 from tests.support import (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from common.base.errors import require, require_choice
-from common.base.stored import require_format
+from common.base.storage import require_format
 from common.scoring.ratings.study import FORMAT_VERSION, SCHEMES
 from common.scoring.score_files import parse_json
 from common.text.files import read_lines, read_text

@@ -13,7 +13,7 @@ from common.base.cache import fingerprint
 from common.base.cli import named_paths
 from common.base.errors import UserError, require
 from common.base.run_settings import read_training
-from common.base.stored import JOURNAL, RUN_SETTINGS, SCORES
+from common.base.storage import JOURNAL, RUN_SETTINGS, SCORES
 from common.scoring.score_files import parse_json, read_scores
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature

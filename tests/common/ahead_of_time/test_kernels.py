@@ -2,9 +2,8 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from common.ahead_of_time.cards import CARDS
 from common.ahead_of_time.kernels import Hlo, Kernel
-from common.ahead_of_time.targets import Target
+from common.ahead_of_time.targets import CARDS, Target
 from common.base.errors import UserError
 
 TEXT = """HloModule step

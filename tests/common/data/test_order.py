@@ -2,7 +2,7 @@ import grain
 import numpy as np
 import pytest
 
-from common.data.order import ShuffledBatches
+from common.data.loader import ShuffledBatches
 
 
 @pytest.mark.parametrize("size", [1, 4, 60])

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from common.nn.dropout import Dropout
+from common.nn.layers import Dropout
 
 ONES = np.ones((512, 768), np.float32)
 

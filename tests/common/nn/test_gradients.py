@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 
 from common.nn.attention import KeyValues, _attend
-from common.nn.dense import Dense
-from common.nn.dropout import kept
-from common.nn.norm import LayerNorm
+from common.nn.layers import Dense, LayerNorm, kept
 from common.nn.vocabulary import Vocabulary
 from tests.support import assert_trees_close
 

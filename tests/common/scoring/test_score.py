@@ -16,8 +16,8 @@ from common.bundled import resolve
 from common.inference.evaluator import Evaluator
 from common.scoring.adherence import carried_out
 from common.scoring.output import Output, sentences
+from common.scoring.overlap import repetition
 from common.scoring.published import etrica_perplexity
-from common.scoring.repetition import repetition
 from common.scoring.score_files import read_scores
 from common.scoring.tallies import by_place
 from common.scoring.texts import read_outputs

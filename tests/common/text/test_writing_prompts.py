@@ -8,7 +8,7 @@ from common.base.config import load_config
 from common.text.forms import TextForm
 from common.text.writing_prompts import split_post
 from common.training.run_folder import RunFolder
-from common.weights.records import from_dict
+from common.weights.export import from_dict
 from etrica_jax.task import TASK
 from etrica_jax.train import train
 

@@ -8,8 +8,7 @@ import pytest
 import etrica_jax
 from common.base.config import load_config
 from common.base.errors import UserError
-from common.training.memory import advice_for_step
-from common.training.settings import TrainSettings
+from common.training.settings import TrainSettings, advice_for_step
 from common.training.step import TrainStep
 from etrica_jax.train import train
 

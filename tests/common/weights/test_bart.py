@@ -12,8 +12,8 @@ import transformers
 from common.base.errors import UserError
 from common.base.sharding import Placement
 from common.inference.generation import generation_step
-from common.nn.bart import Bart
 from common.nn.decoding import Decoding, Search, SpecialTokens
+from common.nn.pretrained import Bart
 from common.weights.bart import bart_config, bart_params, convert_bart
 from common.weights.checkpoint import Checkpoint
 from common.weights.convert import resize_vocabulary

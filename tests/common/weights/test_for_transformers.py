@@ -71,6 +71,6 @@ def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tm
 
 def test_other_variants_are_refused(etrica_run, shgn_run, tmp_path):
     for package, run in ((etrica_jax, etrica_run), (shgn_jax, shgn_run)):
-        with pytest.raises(UserError, match="only the bart and gpt2 variants"):
+        with pytest.raises(UserError, match="only plain BART and GPT-2"):
             package.export.export(run, tmp_path / "theirs")
     assert not (tmp_path / "theirs").exists()

@@ -1,16 +1,47 @@
-"""BERT and RoBERTa as sentence encoders, and the head that lets BERT predict words."""
+"""The pretrained networks: BART (Lewis et al. 2020), and BERT or RoBERTa."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from common.nn.norm import LayerNorm
-from common.nn.sequences import Tokens
-from common.nn.transformer import ACTIVATIONS, Encoder, States, TransformerConfig
+from common.nn.layers import LayerNorm
+from common.nn.model import Model
+from common.nn.sequences import Encoded, Tokens
+from common.nn.transformer import ACTIVATIONS, Decoder, Encoder, States, TransformerConfig
 from common.nn.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class BartConfig:
+    vocab_size: int
+    encoder: TransformerConfig
+    decoder: TransformerConfig
+
+    def adapted(self, vocab_size: int, dropout: float) -> "BartConfig":
+        stacks = (replace(stack, dropout=dropout) for stack in (self.encoder, self.decoder))
+        return BartConfig(vocab_size, *stacks)
+
+
+class Bart(Model):
+    """The pretrained network, whose parameters the tasks' models start from."""
+
+    config: BartConfig
+
+    def setup(self) -> None:
+        config = self.config
+        self.vocabulary = Vocabulary(config.vocab_size, config.decoder.width)
+        self.encoder = Encoder(config.encoder, self.dtype)
+        self.decoder = Decoder(config.decoder, self.dtype)
+
+    def encode(self, inputs: Mapping[str, Tokens]) -> Encoded:
+        return self.encoder(self.vocabulary(inputs["source"].ids), inputs["source"])
+
+    def trace(self) -> None:
+        self({"source": Tokens.placeholder()}, Tokens.placeholder())
 
 
 @dataclass(frozen=True)
