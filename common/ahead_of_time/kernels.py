@@ -14,14 +14,16 @@ _LIBRARY_PRODUCT = re.compile(r'custom_call_target="__(cublas|cudnn)')
 
 
 class Kernel(NamedTuple):
+    """One kernel, with the JAX operation that it comes from in `origin`.
+
+    `bytes` counts its operands and results, which overstates an update in place. For a matrix
+    product, `product` is the type of the factors and `flops` is the cost.
+    """
+
     origin: str
-    """The operation in JAX that it comes from."""
     bytes: int
-    """Of its operands and results. That overstates an update in place."""
     product: str | None
-    """The type of the factors, if it is a matrix product."""
     flops: int
-    """Of that product."""
 
 
 class _Instruction(NamedTuple):
@@ -37,6 +39,8 @@ class _Instruction(NamedTuple):
 
 
 class Hlo:
+    """A compiled program, parsed from its HLO text."""
+
     def __init__(self, text: str) -> None:
         self._computations: dict[str, dict[str, _Instruction]] = {}
         for is_entry, name, body in _COMPUTATION.findall(text):
@@ -49,11 +53,11 @@ class Hlo:
                 self._entry = name
 
     def kernels(self) -> list[Kernel]:
-        """Returns those of one run. A loop counts for each round, or once if those are unknown."""
+        """Returns the kernels of one run. A loop's are repeated if its trip count is known."""
         return list(self._kernels(self._entry))
 
     def kernels_of_a_round(self) -> list[Kernel]:
-        """Returns those of one round of the loop that moves the most bytes in a round."""
+        """Returns the kernels of one iteration of the loop that moves the most bytes in one."""
         loops = (x for x in self._computations[self._entry].values() if x.operation == "while")
         rounds = (list(self._kernels(x.attribute(r"body=(%[\w.-]+)"))) for x in loops)
         return max(rounds, key=lambda kernels: sum(kernel.bytes for kernel in kernels))
@@ -66,7 +70,7 @@ class Hlo:
                 origin = x.attribute(r'op_name="([^"]*)"') or x.name
                 product, flops = self._product(x, instructions) or (None, 0)
                 yield Kernel(origin, sum(map(_bytes, shapes)), product, flops)
-            elif inner := x.operation in ("while", "call", "async-start") and _callee(x):
+            elif x.operation in ("while", "call", "async-start") and (inner := _callee(x)):
                 rounds = int(x.attribute(r'"known_trip_count":\{"n":"(\d+)"') or 1)
                 yield from list(self._kernels(inner)) * rounds
 
@@ -84,7 +88,7 @@ def _callee(x: _Instruction) -> str:
 
 
 def _arrays(shape: str) -> list[tuple[str, list[int]]]:
-    """The type and the sizes of each array in a shape, which may be a tuple."""
+    """Returns the type and the sizes of each array in a shape, which may be a tuple."""
     return [(kind, list(map(int, re.findall(r"\d+", x)))) for kind, x in _ARRAY.findall(shape)]
 
 

@@ -24,17 +24,24 @@ from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from common.training.trainer import training_batches
 
+log = logging.getLogger("storygen")
+
 # Shapes come from this many stories, so that the answer does not wait for a whole corpus.
 _STORIES = 1024
 _SURVEYED_STEPS = range(200)
+_COLLECTIVE = re.compile(
+    r" (all-reduce|all-gather|reduce-scatter|all-to-all|collective-permute)(?:-start)?\("
+)
 
 
 class Program(NamedTuple):
+    """A jitted function, and the abstract arguments to compile it for."""
+
     name: str
     function: Any
     arguments: tuple[Any, ...]
     is_loop: bool = False
-    """Whether it is reported by the round, which in decoding is a token."""
+    """A loop is reported for one iteration, which in decoding is a token."""
 
 
 def as_on_accelerator(config: ConfigDict, has_bfloat16: bool = True) -> ConfigDict:
@@ -72,13 +79,6 @@ def programs(
     )
 
 
-log = logging.getLogger("storygen")
-
-_COLLECTIVE = re.compile(
-    r" (all-reduce|all-gather|reduce-scatter|all-to-all|collective-permute)(?:-start)?\("
-)
-
-
 def estimate(program: Program, target: Target) -> dict[str, Any]:
     """Returns the compiler's figures for one chip."""
     log.info("Compiling: %s", program.name)
@@ -111,5 +111,5 @@ def estimate(program: Program, target: Target) -> dict[str, Any]:
 
 
 def _processor_seconds() -> float:
-    """With those of child processes, as NVIDIA's assembler is one."""
+    """Returns the CPU time so far, with that of child processes such as NVIDIA's assembler."""
     return sum(os.times()[:4])

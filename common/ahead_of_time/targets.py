@@ -19,7 +19,7 @@ class Card:
     name: str
     capability: tuple[int, int]
     cores: int
-    """Streaming multiprocessors. The next three fields are those of one."""
+    """This counts streaming multiprocessors. The next three fields describe one of them."""
     float_units: int
     threads: int
     shared_kib: int
@@ -72,9 +72,10 @@ CARDS = {
 
 
 class Target(NamedTuple):
+    """The devices to compile for. `card` is None if they are TPUs."""
+
     placement: Placement
     card: Card | None
-    """None for a TPU."""
 
     @classmethod
     def named(cls, name: str, mode: str) -> "Target":
@@ -105,7 +106,7 @@ class Target(NamedTuple):
         return self.card is None or self.card.capability >= (8, 0)
 
     def holds(self, size: int) -> bool:
-        """Whether a device has so many bytes. The TPU compiler itself refuses what does not fit."""
+        """Returns whether `size` bytes fit on a device. The TPU compiler checks that itself."""
         share = float(os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", 0.75))  # What JAX takes.
         return self.card is None or size <= share * self.card.memory
 

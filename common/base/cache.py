@@ -26,11 +26,12 @@ def cache_root() -> Path:
 
 
 def fingerprint(value: object) -> str:
-    """A hash of anything that JSON can hold."""
+    """Returns a hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def fingerprint_files(paths: Iterable[Path]) -> str:
+    """Returns one hash of the files' contents, whatever their names."""
     digests = []
     for path in paths:
         with path.open("rb") as file:
@@ -47,18 +48,20 @@ def cached_folder(
     between them, and the first to finish wins. With `exclusive`, one builds and the others wait.
     """
     folder = cache_root() / kind / fingerprint(key)[:20]
-    if folder.exists() and not _damage(folder):
+    if folder.exists() and not _damaged_files(folder):
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
     lock, prefix = folder.with_name(f".{folder.name}.lock"), f"unfinished-{folder.name}-"
     if folder.exists():
         with locked(lock), tempfile.TemporaryDirectory(dir=folder.parent, prefix=prefix) as scratch:
-            if folder.exists() and (damaged := _damage(folder)):  # Or another process rebuilt it.
+            # Another process may have rebuilt it meanwhile.
+            if folder.exists() and (damaged := _damaged_files(folder)):
                 log.warning("%s is damaged; building that cache entry again", folder / damaged[0])
                 folder.rename(Path(scratch) / "damaged")
     with locked(lock, wait=False) as alone:
-        for left_by_a_kill in folder.parent.glob(f"{prefix}*") if alone else ():
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        if alone:
+            for left_by_a_kill in folder.parent.glob(f"{prefix}*"):
+                shutil.rmtree(left_by_a_kill, ignore_errors=True)
     with locked(lock, shared=not exclusive):
         if folder.exists():
             return folder
@@ -81,7 +84,7 @@ def _write_checksums(folder: Path) -> None:
     write_whole(folder / _CHECKSUMS, json.dumps(checksums(folder, names)))
 
 
-def _damage(folder: Path) -> list[str]:
+def _damaged_files(folder: Path) -> list[str]:
     """Returns the entry's files that have changed or gone."""
     if not (folder / _CHECKSUMS).exists():  # An earlier release's, perhaps a long download.
         with contextlib.suppress(OSError):

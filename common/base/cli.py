@@ -18,7 +18,7 @@ Arguments = Sequence[str] | None
 
 
 def run(main: Callable[[], None]) -> None:
-    """Runs a command's `main` as a program."""
+    """Runs a command's `main` with logging, and turns a user's mistake into one message."""
     log = logging.getLogger("storygen")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -77,7 +77,10 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def named_paths(arguments: Sequence[str]) -> dict[str, Path]:
-    """From `NAME=PATH`. A path alone is named by its last part, unless another's is the same."""
+    """Returns the paths of `NAME=PATH` arguments by name.
+
+    A path alone is named by its last part, unless another's is the same.
+    """
     pairs = [
         x.split("=", 1) if "=" in x[1:] and not Path(x).exists() else ["", x] for x in arguments
     ]
@@ -94,7 +97,7 @@ def named_paths(arguments: Sequence[str]) -> dict[str, Path]:
 def parse_with_config(
     parser: argparse.ArgumentParser, argv: Arguments, usual_config: str
 ) -> tuple[argparse.Namespace, ConfigDict]:
-    """Adds `--config` and its `--config.a.b=VALUE` overrides, and parses."""
+    """Adds `--config` and `--config.KEY=VALUE`, and returns the parsed flags and the config."""
     parser.epilog = _list_of_variants(usual_config)
     parser.add_argument(
         "--config",

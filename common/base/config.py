@@ -50,7 +50,7 @@ def load_config(
 
 
 def variants_of(path: str) -> dict[str, dict[str, Any]]:
-    """Of a config that ships with the package, whatever the working folder holds."""
+    """Returns the variants of a config that ships with the package, wherever this is run."""
     file = next(folder / path for folder in _SHIPPED if (folder / path).is_file())
     return runpy.run_path(str(file))["VARIANTS"]
 
@@ -61,7 +61,7 @@ def default_workdir(spec: str) -> str:
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
+    """Returns nested settings as one dictionary with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
         nested = isinstance(value, Mapping)
@@ -82,7 +82,7 @@ def _find(path: str) -> Path:
 
 
 def _update(config: ConfigDict, values: Mapping[str, Any], optional: set[str]) -> None:
-    """Text is parsed as the key's type. "None" unsets an `optional` key that a variant set."""
+    """Sets the values, parsing text as the key's type. "None" unsets an `optional` key."""
     keys = flatten(config.to_dict())
     for key, value in values.items():
         if key not in keys:

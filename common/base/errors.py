@@ -12,6 +12,7 @@ class UserError(ValueError):
 
 
 def require(condition: object, message: str) -> None:
+    """Raises a `UserError` with the message unless the condition holds."""
     if not condition:
         raise UserError(message)
 

@@ -17,7 +17,7 @@ from common.base.outputs import write_lines
 
 
 def join_hosts(args: argparse.Namespace) -> None:
-    """Acts on the flags. This must come before JAX's first computation."""
+    """Connects to the hosts that the flags name. Call it before JAX's first computation."""
     by_hand = args.coordinator, args.num_processes, args.process_id
     if by_hand != (None, None, None):
         require(None not in by_hand, "--coordinator, --num-processes and --process-id go together")
@@ -52,6 +52,7 @@ def is_first_host() -> bool:
 
 
 def write_results(lines: Iterable[str], output: Path | None = None) -> None:
+    """Writes the lines to `output` or standard output, on the first host only."""
     if is_first_host():
         write_lines(lines, output)
 

@@ -38,7 +38,7 @@ def claimed(*outputs: File | None) -> Iterator[None]:
 
 
 def require_unclaimed(*inputs: File) -> None:
-    """Every reader calls this with the files that it is about to open."""
+    """Refuses inputs that are also outputs. Every reader calls it before opening its files."""
     for output, file in itertools.product(_CLAIMED.get(), inputs):
         require(
             not _is_same_file(output, file),
@@ -47,7 +47,7 @@ def require_unclaimed(*inputs: File) -> None:
 
 
 def write_lines(lines: Iterable[str], output: Path | None = None) -> None:
-    """Writes to standard output if `output` is None."""
+    """Writes the lines to `output`, or to standard output if that is None."""
     text = "".join(f"{line}\n" for line in lines)
     if output:
         write_files({output: text})
@@ -56,7 +56,7 @@ def write_lines(lines: Iterable[str], output: Path | None = None) -> None:
 
 
 def write_files(texts: Mapping[Path, str], instead: str | None = None) -> None:
-    """Writes all that it can. The rest is printed, or else `instead` is, before the error."""
+    """Writes each text to its file. On failure, prints `instead` or the lost texts, and raises."""
     failures = {}
     for file, text in texts.items():
         try:

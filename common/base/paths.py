@@ -50,5 +50,5 @@ def _link_to(folder: str) -> Path:
 
 @functools.cache
 def _links() -> tempfile.TemporaryDirectory[str]:
-    """Removed when the process ends, which leaves the linked folders alone."""
+    """Returns the folder of the links. It is removed at exit, which leaves their targets alone."""
     return tempfile.TemporaryDirectory(prefix="storygen-")

@@ -24,7 +24,7 @@ def choose_platform(platform: str) -> None:
 
 
 def find_devices(platform: str) -> list[Any]:
-    """Every host's devices. JAX would fall back to the CPU; a named platform does not."""
+    """Returns every host's devices, and refuses to fall back from a named platform to the CPU."""
     choose_platform(platform)
     devices = jax.devices()
     found = f"{len(devices)} x {devices[0].device_kind}"
@@ -55,6 +55,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 @contextlib.contextmanager
 def memory_advice(advice: str) -> Iterator[None]:
+    """Turns running out of memory within the block into a `UserError` that gives `advice`."""
     try:
         yield
     except (RuntimeError, ValueError, MemoryError) as error:
@@ -67,7 +68,7 @@ def memory_advice(advice: str) -> Iterator[None]:
 
 
 def compute_dtype(precision: str = "auto") -> Any:
-    """The type of activations and matrix products. Weights are always float32."""
+    """Returns the type of activations and matrix products. Weights are always float32."""
     require_choice("train.precision", precision, PRECISIONS)
     if precision != "auto":
         return jnp.dtype(precision)

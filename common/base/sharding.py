@@ -14,6 +14,8 @@ AXIS = "devices"
 
 
 class Placement:
+    """The mesh of devices, and how batches and the state are sharded on it in a parallel mode."""
+
     def __init__(self, mode: str = "jit", devices: Sequence[Any] | None = None) -> None:
         require_choice("parallel.mode", mode, ("jit", "fsdp", "pmap"))
         # Host by host, as `pmap` has them, so that each host's rows of a batch are one block.
@@ -25,7 +27,7 @@ class Placement:
 
     @property
     def compiler_options(self) -> dict[str, Any] | None:
-        """For the training step. On a GPU, each product is left to cuBLAS as it stands.
+        """Returns XLA's options for the training step, which leave a GPU's products to cuBLAS.
 
         Triton's products spare the step no traffic and are slow to compile. Merging the products
         of queries, keys and values copies their weights and gradients together.
@@ -34,15 +36,15 @@ class Placement:
         return options if self.platform == "gpu" else None
 
     def split_rows(self, batch: Any) -> Any:
-        """The whole batch, from this host's rows of it."""
+        """Returns the global batch, sharded by rows, given this host's rows of it."""
         return jax.make_array_from_process_local_data(self.rows, batch)
 
     def replicate(self, tree: Any) -> Any:
-        """A copy on every device, of what every host has in its memory."""
+        """Returns the tree with a copy on every device. Every host must pass the same values."""
         return jax.make_array_from_process_local_data(self.replicated, tree)
 
     def of_state(self, state: Any) -> Any:
-        """The sharding of each array in a tree of parameters or optimiser state."""
+        """Returns the sharding of each array in a tree of parameters or optimiser state."""
         return jax.tree.map(lambda x: self._of_shape(x.shape), state)
 
     def _of_shape(self, shape: tuple[int, ...]) -> NamedSharding:
@@ -53,7 +55,7 @@ class Placement:
 
 
 def abstract(tree: Any, shardings: Any) -> Any:
-    """Shapes and types, to compile for or restore into. `shardings` is one, or a tree of them."""
+    """Returns the tree's shapes and types with `shardings`, which is one or a tree of them."""
     return jax.tree.map(
         lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
         tree,
@@ -62,5 +64,5 @@ def abstract(tree: Any, shardings: Any) -> Any:
 
 
 def gather(tree: Any) -> Any:
-    """Every host's part of each array, in every host's memory."""
+    """Returns the whole of each sharded array, in every host's memory."""
     return multihost_utils.process_allgather(tree, tiled=True)

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import fcntl
 import importlib.metadata
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
 
 RUN_SETTINGS, JOURNAL, MODEL, SCORES = "config.json", "metrics.jsonl", "model", "scores"
 
+_CHUNK = 1 << 20
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+
 
 def stamp(format_version: int) -> dict[str, Any]:
+    """Returns the fields that say which format a file has, and which release wrote it."""
     try:
         release = importlib.metadata.version("storygen-jax")
     except importlib.metadata.PackageNotFoundError:  # A checkout that was never installed.
@@ -36,13 +41,14 @@ def require_format(file: object, version: object, newest: int) -> None:
 
 
 def write_whole(file: "Path | epath.Path", content: str | bytes) -> None:
-    """A kill or a full disk leaves the file as it was."""
+    """Writes the file atomically, so that a kill or a full disk leaves it as it was."""
     draft = file.with_name(f"{file.name}.unfinished")
     draft.write_bytes(content.encode() if isinstance(content, str) else content)
     draft.replace(file)
 
 
-_CHUNK = 1 << 20
+def write_json(file: "Path | epath.Path", record: Mapping[str, Any]) -> None:
+    write_whole(file, json.dumps(record, indent=1) + "\n")
 
 
 def checksums(folder: "Path | epath.Path", names: Iterable[str]) -> dict[str, str]:
@@ -67,7 +73,7 @@ def _checksum(file: "Path | epath.Path") -> str:
 
 @contextlib.contextmanager
 def locked(file: Path, wait: bool = True, shared: bool = False) -> Iterator[bool | None]:
-    """True once held, False if another holds it, and None where the file system has no locks."""
+    """Locks the file. Yields True, False if another holds it, or None if there are no locks."""
     with file.open("a+") as handle:  # NFS wants it readable for a shared lock.
         kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         held: bool | None = True
@@ -80,16 +86,15 @@ def locked(file: Path, wait: bool = True, shared: bool = False) -> Iterator[bool
         yield held
 
 
-_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
-
-
 def full_disk_cause(error: BaseException | None) -> str | None:
-    """TensorStore and ArrayRecord give the cause only in words, in errors of other types."""
+    """Returns the words in the error that tell of a full disk, or None."""
+    # TensorStore and ArrayRecord give the cause only in words, in errors of other types.
     return next((cause for cause in _NO_ROOM if cause in str(error)), None)
 
 
 @contextlib.contextmanager
 def disk_advice(folder: os.PathLike[str], advice: str) -> Iterator[None]:
+    """Turns a full disk within the block into a `UserError` that gives `advice`."""
     try:
         yield
     except Exception as error:

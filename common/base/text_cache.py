@@ -22,9 +22,9 @@ from common.base.cache import cache_root, fingerprint
 from common.base.storage import locked
 
 Compute = Callable[[Sequence[str]], list[bytes]]
-"""Gives a value for each text. No value may depend on the other texts."""
+"""Returns a value for each text. No value may depend on the other texts."""
 Values = dict[bytes, bytes]
-"""By the digest of their text."""
+"""Maps the digest of a text to its value."""
 
 FEWEST_TEXTS = 256
 """Fewer are computed afresh, so that a prompt neither searches the cache nor adds a file to it."""
@@ -100,7 +100,7 @@ def _fill(compute: Compute, wait: bool, shard: _Shard) -> Values:
 
 
 def _read(file: Path, wanted: Container[bytes] | None = None) -> Values:
-    """A file that is absent or fails its checksum holds nothing."""
+    """Returns the file's wanted values, or none if it is absent or fails its checksum."""
     try:
         with file.open("rb") as handle, np.load(handle) as arrays:
             digests = enumerate(arrays["digests"].tolist())

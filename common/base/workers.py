@@ -66,7 +66,7 @@ def _start_worker(parent: int) -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A parent that is killed cannot end its workers."""
+    """Ends this worker when its parent is gone, since a killed parent cannot do so."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)

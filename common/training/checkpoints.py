@@ -31,11 +31,13 @@ _UNREACHED = re.compile("UNAVAILABLE|PERMISSION_DENIED|UNAUTHENTICATED|DEADLINE_
 
 
 def _val_loss(metrics: Any) -> float:
-    """One that a signal or the clock asked for was not validated, and is never the best."""
+    """Returns a checkpoint's validation loss, or infinity if it was saved without validating."""
     return math.inf if metrics["val_loss"] is None else metrics["val_loss"]
 
 
 class Snapshot(NamedTuple):
+    """A state to save, with the checksum and finiteness of each array in `inspections`."""
+
     step: int
     state: TrainState
     val_loss: float | None
@@ -43,11 +45,13 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, step: int, state: TrainState, val_loss: float | None) -> "Snapshot":
-        """Starts all that the devices must compute for a save."""
+        """Returns a snapshot, and starts all that the devices must compute for saving it."""
         return cls(step, state, val_loss, jax.tree.map(_inspect, state))
 
 
 class Checkpoints:
+    """Saves and restores the states in a folder, and moves damaged ones aside."""
+
     def __init__(self, folder: epath.Path) -> None:
         self._folder, self._aside = folder, folder.parent / "damaged"
         if is_first_host():
@@ -56,7 +60,7 @@ class Checkpoints:
         # Orbax cannot open a folder in which one checkpoint's metadata is damaged.
         paths, damaged = self._steps(), {}
         for path in paths:
-            with _damage() as causes:
+            with _catching_damage() as causes:
                 json.loads((path / "_CHECKPOINT_METADATA").read_text())
                 _val_loss(json.loads((path / "metrics" / "metrics").read_text()))
             if causes:
@@ -76,15 +80,14 @@ class Checkpoints:
 
     def save(self, snapshot: Snapshot) -> None:
         """Returns once the host has the state; the files are written in the background."""
-        metrics = {"val_loss": snapshot.val_loss, "checksums": _checksums(snapshot.inspections)}
-        is_finite = all(x[1] for x in jax.device_get(jax.tree.leaves(snapshot.inspections)))
-        require(
-            is_finite, f"the weights are not finite at step {snapshot.step}; {NOT_FINITE_ADVICE}"
-        )
+        step, state, val_loss, inspections = snapshot
+        metrics = {"val_loss": val_loss, "checksums": _checksums(inspections)}
+        is_finite = all(x[1] for x in jax.device_get(jax.tree.leaves(inspections)))
+        require(is_finite, f"the weights are not finite at step {step}; {NOT_FINITE_ADVICE}")
         # Without `force`, Orbax skips a save while the one before is still being written.
         # It also adds the metrics to the dictionary that it is given, hence the copy.
         self._checkpointer.save_checkpointables_async(
-            snapshot.step, dict(snapshot.state), force=True, metrics=metrics
+            step, dict(state), force=True, metrics=metrics
         )
 
     def check(self) -> None:
@@ -96,10 +99,11 @@ class Checkpoints:
         return min((_val_loss(x.metrics) for x in self._checkpointer.checkpoints), default=math.inf)
 
     def latest(self, abstract: TrainState) -> tuple[int, TrainState] | None:
+        """Returns the step and state of the latest sound checkpoint, or None if there is none."""
         return self._first_sound(self._checkpointer.checkpoints[::-1], abstract)
 
     def best_params(self, abstract: Params) -> tuple[int, Params]:
-        """With their step. Of equals the latest is the best, as that is the one Orbax keeps."""
+        """Returns the best step and its parameters. A tie goes to the latest, which Orbax keeps."""
         self.wait()
         ranked = sorted(self._checkpointer.checkpoints[::-1], key=lambda x: _val_loss(x.metrics))
         if found := self._first_sound(ranked, {"params": abstract}):
@@ -131,7 +135,7 @@ class Checkpoints:
     ) -> tuple[int, TrainState] | None:
         damaged, found = {}, None
         for saved in candidates:
-            with _damage() as causes:
+            with _catching_damage() as causes:
                 state = self._checkpointer.load_checkpointables(saved.step, dict(abstract))
                 for part, checksum in _checksums(jax.tree.map(_inspect, state)).items():
                     require(checksum == saved.metrics["checksums"][part], f"wrong sum of {part}")
@@ -146,19 +150,20 @@ class Checkpoints:
         return found
 
     def _set_aside(self, damaged: dict[Any, str], among: int) -> None:
-        """Moves and does not delete, in case the fault was the disk's."""
+        """Moves the checkpoints aside without deleting them, in case the fault was the disk's."""
         if len(damaged) == among > 1:
             raise UserError(
                 f"{self._folder}: no checkpoint can be read ({next(iter(damaged.values()))}); "
                 "to train this stage anew, remove the folder"
             )
-        for path, cause in damaged.items() if is_first_host() else ():
-            aside = self._aside / f"{self._folder.name}-{path.name}-{time.time():.0f}"
+        if damaged and is_first_host():
             self._aside.mkdir(exist_ok=True)
             # A bucket has a folder only once there is a file in it.
             (self._aside / "README").write_text("Checkpoints that could not be read.\n")
-            path.rename(aside)
-            log.warning("%s is damaged (%s); moved to %s, and falling back", path, cause, aside)
+            for path, cause in damaged.items():
+                aside = self._aside / f"{self._folder.name}-{path.name}-{time.time():.0f}"
+                path.rename(aside)
+                log.warning("%s is damaged (%s); moved to %s, and falling back", path, cause, aside)
         wait_for_hosts()
 
     def _open(self) -> None:
@@ -172,7 +177,7 @@ class Checkpoints:
 
 
 @contextlib.contextmanager
-def _damage() -> Iterator[list[str]]:
+def _catching_damage() -> Iterator[list[str]]:
     """Catches what is wrong with the files, on any host, but not a failure to reach them."""
     causes: list[str] = []
     try:
@@ -187,7 +192,7 @@ def _damage() -> Iterator[list[str]]:
 
 
 def _inspect(x: jax.Array) -> UInt32[jax.Array, " 2"]:
-    """A checksum that is the same on any devices, and whether every number is finite."""
+    """Returns a checksum that is the same on any devices, and whether every number is finite."""
     # On CPUs, several programs that sum over devices deadlock if they are under way at once.
     return _sums(x) if x.is_fully_replicated else _sums(x).block_until_ready()
 

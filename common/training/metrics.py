@@ -24,10 +24,16 @@ from common.data.batches import PackedBatch
 from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics
 
+log = logging.getLogger("storygen")
+
+OnLog = Callable[[dict[str, Any]], None]
+
 _SECONDS_BETWEEN_FLUSHES = 10
+# A bucket cannot append, and takes one write of an object a second.
+_SECONDS_BETWEEN_UPLOADS = 10
 
 
-class Board:
+class _TensorBoardWriter:
     def __init__(self, folder: epath.Path, first_step: int) -> None:
         folder.mkdir(exist_ok=True)
         self._writer, self._flushed = EventsWriter(f"{folder}/events", f".{first_step}"), 0.0
@@ -48,16 +54,8 @@ class Board:
         self._writer.write_event(Event(wall_time=time.time(), step=step, **content))
 
 
-log = logging.getLogger("storygen")
-
-OnLog = Callable[[dict[str, Any]], None]
-
-# A bucket cannot append, and takes one write of an object a second.
-_SECONDS_BETWEEN_UPLOADS = 10
-
-
 class MetricLogger:
-    """Steps are counted from 1 here: a line's `step` is the number of steps done."""
+    """Logs a stage's steps and validations. A line's `step` is the number of steps done."""
 
     def __init__(
         self,
@@ -68,12 +66,12 @@ class MetricLogger:
         log_every: int,
         on_log: OnLog | None = None,
     ) -> None:
-        self._file, self._stage = run.journal, stage
+        self._file, self._stage = run.metrics_file, stage
         self._last_step, self._log_every, self._on_log = steps.stop, log_every, on_log
-        self._board, self._bar = None, tqdm(disable=True)
+        self._tensorboard, self._bar = None, tqdm(disable=True)
         if is_first_host():
             self._forget_after(done)
-            self._board = Board(run.path / "tensorboard", done + 1)
+            self._tensorboard = _TensorBoardWriter(run.path / "tensorboard", done + 1)
             self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
         self._pending: tuple[int, Metrics, PackedBatch] | None = None
         self._work: Counter[str] = Counter()
@@ -86,18 +84,19 @@ class MetricLogger:
 
     def __exit__(self, *error: object) -> None:
         self._bar.close()
-        if self._board:
-            self._board.close()
+        if self._tensorboard:
+            self._tensorboard.close()
 
-    def record_step(self, step: int, metrics: Metrics, loaded: PackedBatch) -> None:
+    def record_step(self, step: int, metrics: Metrics, packed: PackedBatch) -> None:
         """Reports the step before this one, so that the device is never kept waiting."""
         self.flush()
-        self._pending = step, metrics, loaded
+        self._pending = step, metrics, packed
 
     def flush(self) -> None:
+        """Waits for the last recorded step, checks that it is finite, and reports it."""
         if self._pending is None:
             return
-        (step, on_device, loaded), self._pending = self._pending, None
+        (step, on_device, packed), self._pending = self._pending, None
         metrics = {name: float(value) for name, value in jax.device_get(on_device).items()}
         require(
             all(map(math.isfinite, metrics.values())),
@@ -105,8 +104,8 @@ class MetricLogger:
         )
         now = time.perf_counter()
         self._seconds, self._clock = self._seconds + now - self._clock, now
-        stories = int((loaded.places >= 0).sum())
-        self._work.update(stories=stories, tokens=loaded.tokens, positions=loaded.positions)
+        stories = int((packed.places >= 0).sum())
+        self._work.update(stories=stories, tokens=packed.tokens, positions=packed.positions)
         rates = {
             "stories_per_second": self._work["stories"] / self._seconds,
             "tokens_per_second": self._work["tokens"] / self._seconds,
@@ -136,14 +135,12 @@ class MetricLogger:
         self._clock = time.perf_counter()  # Validation is not training time.
 
     def _write(self, step: int, values: Mapping[str, Any]) -> None:
-        if self._board is None:
+        if self._tensorboard is None:
             return
         self._unwritten.append(json.dumps({"stage": self._stage, "step": step, **values}) + "\n")
-        self._board.add(step, values)
-        if (
-            not is_remote(self._file)
-            or time.monotonic() > self._written_at + _SECONDS_BETWEEN_UPLOADS
-        ):
+        self._tensorboard.add(step, values)
+        is_upload_due = time.monotonic() > self._written_at + _SECONDS_BETWEEN_UPLOADS
+        if is_upload_due or not is_remote(self._file):
             self._append()
 
     def _append(self) -> None:
@@ -162,7 +159,7 @@ class MetricLogger:
                 self._on_log(json.loads(line))
 
     def _forget_after(self, done: int) -> None:
-        """Steps after the checkpoint are about to run again. A cut-off line goes too."""
+        """Drops the lines of the steps that are about to run again, and any cut-off line."""
         if self._file.exists():
             lines, kept = self._file.read_bytes().split(b"\n")[:-1], []
             for number, line in enumerate(lines, 1):

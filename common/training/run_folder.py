@@ -29,6 +29,7 @@ from common.base.storage import (
     locked,
     require_format,
     stamp,
+    write_json,
     write_whole,
 )
 from common.text.rules import NEWEST_RULES
@@ -41,11 +42,14 @@ FORMAT_VERSION = 1
 
 
 class RunFolder:
+    """The folder, on a disk or in a bucket, of a run's settings, metrics, checkpoints and model."""
+
     def __init__(self, workdir: str | os.PathLike[str]) -> None:
         self._is_remote = remote = is_remote(workdir)
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
-        self.model, self.journal = self.path / MODEL, self.path / JOURNAL
+        self.model, self.metrics_file = self.path / MODEL, self.path / JOURNAL
+        self._settings_file = self.path / RUN_SETTINGS
 
     @property
     def finished(self) -> bool:
@@ -59,16 +63,15 @@ class RunFolder:
     @property
     def text_rules(self) -> int:
         """The version of the rules for sentences and spelling that the run goes on with."""
-        file = self.path / RUN_SETTINGS
-        if not (self.started and file.exists()):
+        if not (self.started and self._settings_file.exists()):
             return NEWEST_RULES
-        return flatten(self._earlier(file)).get("prepared.text_rules", 1)
+        return flatten(self._read_settings()).get("prepared.text_rules", 1)
 
     def checkpoints(self, stage: str) -> epath.Path:
         return self.path / "checkpoints" / stage
 
     def require_writable(self) -> None:
-        """Finds out before the data is prepared, and leaves nothing behind."""
+        """Refuses a folder that cannot be written, and leaves nothing behind in trying."""
         plain_path(self.path)
         if self._is_remote or self.finished:
             return
@@ -82,7 +85,7 @@ class RunFolder:
     def claimed(
         self, config: ConfigDict, data: dict[str, Any], defaults: ConfigDict
     ) -> Iterator[None]:
-        """Keeps other runs out. The first host holds the lock for all of this run's hosts.
+        """Locks the folder, on the first host for all, and records or checks the run's settings.
 
         A run from a release that lacked a key did what that key's value in `defaults` does.
         """
@@ -102,14 +105,17 @@ class RunFolder:
             yield
 
     def validation_at(self, step: int) -> dict[str, Any] | None:
-        """The logged line, unless the log has lost it."""
-        for text in self.journal.read_bytes().splitlines() if self.journal.exists() else ():
+        """Returns the validation metrics logged at that step, or None if the log has lost them."""
+        if not self.metrics_file.exists():
+            return None
+        for text in self.metrics_file.read_bytes().splitlines():
             with contextlib.suppress(ValueError, LookupError, TypeError):
                 if "val_loss" in (line := json.loads(text)) and line["step"] == step:
                     return line
         return None
 
     def export(self, card: str, save: Callable[[epath.Path], None]) -> None:
+        """Writes the card and calls `save` with the model's folder, on the first host only."""
         if is_first_host():
             self.model.mkdir(exist_ok=True)
             (self.model / CARD).write_text(card)
@@ -121,13 +127,13 @@ class RunFolder:
         record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
         shared = [lasting_settings(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
-        file, started = self.path / RUN_SETTINGS, self.started
+        file, started = self._settings_file, self.started
         require(
             file.exists() or not started,
             f"{self.path} holds a run whose config.json is missing; choose another --workdir",
         )
         if file.exists():
-            earlier = self._earlier(file)
+            earlier = self._read_settings()
             parsers = flatten(earlier).get("prepared.parser"), data.get("parser")
             if started and parsers[0] != parsers[1]:
                 log.warning("This run began with %s and now has %s; parses may differ", *parsers)
@@ -140,7 +146,7 @@ class RunFolder:
             if is_first_host() and started:
                 self._take_decoding(earlier, record["decoding"])
         if is_first_host() and not started:
-            write_whole(file, json.dumps(record, indent=1) + "\n")
+            write_json(file, record)
         wait_for_hosts()
         # A listing, since NFS remembers for a while that a file was not there.
         seen = file.name in [entry.name for entry in self.path.iterdir()]
@@ -149,7 +155,7 @@ class RunFolder:
         )
 
     def _take_decoding(self, earlier: dict[str, Any], decoding: dict[str, Any]) -> None:
-        """These settings are only the exported model's defaults, so they can follow the command."""
+        """Stores new decoding settings, which may change as they are only the model's defaults."""
         if all(decoding.get(key) == value for key, value in earlier["decoding"].items()):
             return
         log.info("The decoding settings have changed; the exported model gets the new ones")
@@ -157,10 +163,10 @@ class RunFolder:
             rewrite_setting(self.model, "decoding", decoding)
             if (card := self.model / CARD).exists():
                 write_whole(card, with_settings(card.read_bytes().decode(), {"decoding": decoding}))
-        record = {**earlier, "decoding": decoding}
-        write_whole(self.path / RUN_SETTINGS, json.dumps(record, indent=1) + "\n")
+        write_json(self._settings_file, {**earlier, "decoding": decoding})
 
-    def _earlier(self, file: epath.Path) -> dict[str, Any]:
+    def _read_settings(self) -> dict[str, Any]:
+        file = self._settings_file
         try:
             earlier = json.loads(file.read_text())
             version = earlier["format_version"]

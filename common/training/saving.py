@@ -48,7 +48,7 @@ class Saver:
         return self._checkpoints
 
     def is_due(self, state: TrainState, is_validated: bool) -> bool:
-        """Returns every host the same answer, and raises what went wrong in the background."""
+        """Returns whether to save now, alike on every host, and raises a background error."""
         if self._writing.done():
             self._writing.result()
             self._checkpoints.check()
@@ -60,11 +60,12 @@ class Saver:
         return bool(largest_on_any_host(is_due))
 
     def keep_if_best(self, step: int, state: TrainState, val_loss: float) -> None:
+        """Keeps a copy of the state on the devices for the next save, if it is the best so far."""
         if self._is_best(val_loss):
             self._unwritten_best = Snapshot.of(step, _copy(state), val_loss)
 
     def save(self, step: int, state: TrainState, val_loss: float | None, is_last: bool) -> None:
-        """`is_last` says that no step follows in this stage, so the state needs no copy."""
+        """Saves the state. `is_last` says that no step follows, so that it needs no copy."""
         is_best = self._is_best(val_loss)
         self._writing.result()
         # Several hosts must call Orbax between the same two steps.
@@ -109,12 +110,12 @@ def _write(checkpoints: Checkpoints, snapshots: list[Snapshot]) -> None:
 
 
 def _copy(state: TrainState) -> TrainState:
-    """The next step uses the state itself up."""
+    """Returns a copy on the devices, since the state itself is donated to the next step."""
     return jax.device_put(state, may_alias=False)
 
 
 def _has_room(state: TrainState) -> bool:
-    """Whether the devices can hold two copies beside the most that they have held."""
+    """Returns whether the devices can hold two copies beside the most that they have held."""
     shards = [x.addressable_shards[0] for x in jax.tree.leaves(state)]
     memory = shards[0].device.memory_stats() or {}
     free = memory.get("bytes_limit", math.inf) - memory.get("peak_bytes_in_use", 0)

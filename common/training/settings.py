@@ -38,7 +38,7 @@ class TrainSettings:
         require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
 
     def grid(self, devices: int) -> Grid:
-        """Each device gets the same number of rows, in each part of the batch."""
+        """Returns a batch's rows and slots, with as many rows for each device and each part."""
         return Grid.holding(self.batch_size, self.stories_per_row, devices * self.accumulation)
 
     def shape_count(self, steps: int, platform: str) -> int:
@@ -46,19 +46,19 @@ class TrainSettings:
         return self.shapes if platform == "cpu" else min(self.shapes, 1 + steps // _STEPS_PER_SHAPE)
 
     def stage_steps(self, shares: Sequence[float], stories: int) -> list[range]:
-        """Each stage's steps, counted from 0 over the whole run. The last gets at least one."""
+        """Returns each stage's steps, counted from 0 over the run. The last gets at least one."""
         total = self.steps or math.ceil(self.epochs * stories / self.batch_size)
         ends = [min(round(total * x), total - 1) for x in itertools.accumulate(shares[:-1])]
         return [range(*bounds) for bounds in itertools.pairwise([0, *ends, total])]
 
 
 def advice_for_state(placement: Placement) -> str:
-    """For weights and an optimiser's state that do not fit, before any batch is computed."""
+    """Returns what to change when the weights and the optimiser's state do not fit in memory."""
     return f"the weights do not fit, whatever the batch: {_more_room(placement)}"
 
 
 def advice_for_step(settings: TrainSettings, placement: Placement) -> str:
-    """For a step that does not fit."""
+    """Returns what to change when a training step does not fit in memory."""
 
     def at_a_time(accumulation: int) -> int:
         grid = replace(settings, accumulation=accumulation).grid(placement.devices)

@@ -78,6 +78,8 @@ def gradients(
 
 @dataclass(frozen=True, eq=False)
 class TrainStep:
+    """The compiled update of the collator's model, for a stage of `steps` steps."""
+
     collator: Collator
     settings: TrainSettings
     steps: int
@@ -91,6 +93,7 @@ class TrainStep:
     def update(
         self, state: TrainState, batch: Batch, step: Int[Array, ""], table: Array | None
     ) -> tuple[TrainState, Metrics]:
+        """Returns the next state and the step's metrics. This is the pure function to compile."""
         batch = look_up(batch, table)
         key = jax.random.fold_in(jax.random.key(self.settings.seed), step)
         compute = functools.partial(gradients, accumulation=self.settings.accumulation)
@@ -109,7 +112,7 @@ class TrainStep:
         return self.completed(self._descend(state, grads, metrics["grad_norm"])), metrics
 
     def place(self, batch: Batch) -> Batch:
-        """Starts copying this host's rows of a batch to their devices."""
+        """Returns this host's rows of a batch on their devices, without waiting for the copy."""
         if self.placement.mode != "pmap":
             return self.placement.split_rows(batch)
         own = Placement(devices=self.placement.mesh.local_devices)
@@ -117,7 +120,7 @@ class TrainStep:
         return jax.device_put(by_device, own.rows)
 
     def __call__(self, state: TrainState, batch: Batch, step: int) -> tuple[TrainState, Metrics]:
-        """Updates with a batch from `place`, and uses `state` up."""
+        """Returns the next state and metrics for a batch from `place`. `state` is donated."""
         placement, results = self.placement, self.program(state, batch, np.int32(step), self.table)
         if placement.mode != "pmap":
             return results
@@ -161,7 +164,10 @@ class TrainStep:
         return abstract(shapes, self.placement.of_state(shapes))
 
     def initial_state(self, params: Params) -> TrainState:
-        """Array by array: a program for the whole state would take seconds to compile."""
+        """Returns the state on the devices, with these parameters and a fresh optimiser.
+
+        It goes array by array, as a program for the whole state would take seconds to compile.
+        """
 
         def placed(x: Any, like: Any) -> Array:
             own = np.array(x, like.dtype)  # A CPU would share the memory, and the step uses it up.
@@ -198,6 +204,6 @@ def stored(state: TrainState) -> TrainState:
 
 
 def _norm(grads: Params) -> Float[Array, ""]:
-    """Takes one kernel for each matrix and none for a vector, where Optax takes up to two."""
+    """Returns the global norm in one kernel a matrix and none a vector; Optax takes up to two."""
     squares = [jnp.square(x) for x in jax.tree.leaves(grads)]
     return jnp.sqrt(jnp.hstack([x.sum(tuple(range(1, x.ndim))) for x in squares]).sum())

@@ -22,7 +22,7 @@ class StopRequest:
         self.signal, self.time = 0, 0.0
 
     def is_due(self) -> bool:
-        """Every host gets the same answer, so that all save the same step."""
+        """Returns whether any host got a signal, so that all save the same step."""
         anywhere = largest_on_any_host(self.signal)
         self.signal = self.signal or anywhere
         return bool(anywhere)
@@ -30,8 +30,9 @@ class StopRequest:
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[StopRequest]:
-    """The first signal takes effect when the block ends, and a second at once."""
-    request, earlier = StopRequest(), dict[int, Any]()
+    """Yields a request to poll. The first signal acts when the block ends, a second at once."""
+    request = StopRequest()
+    earlier: dict[int, Any] = {}
 
     def restore() -> None:
         for number, handler in earlier.items():
@@ -54,8 +55,6 @@ def deferred_signals() -> Iterator[StopRequest]:
         restore()
     if request.signal:
         log.info("Saved. Run the same command to resume.")
-        raise (
-            KeyboardInterrupt
-            if request.signal == signal.SIGINT
-            else SystemExit(128 + request.signal)
-        )
+        if request.signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(128 + request.signal)

@@ -34,7 +34,7 @@ jax.monitoring.register_event_time_span_listener(_compiling.add)
 
 
 class Stopwatch:
-    """Each moment counts for one part: compiling, or else the innermost that is being timed."""
+    """Counts each moment for one of `PARTS`: compiling, or else the innermost being timed."""
 
     def __init__(self) -> None:
         self.seconds = dict.fromkeys(PARTS, 0.0)
@@ -63,7 +63,7 @@ class Stopwatch:
         return f"Took {sum(self.seconds.values()):.1f} s: {parts}"
 
     def _switch(self, part: str) -> str:
-        """Returns the part that ends."""
+        """Starts timing `part`, and returns the part that ends."""
         now, ended, compiled = time.time(), self._part, _compiling.seconds - self._compiled
         self.seconds["compiling"] += compiled
         self.seconds[ended] += now - self._clock - compiled

@@ -30,12 +30,11 @@ log = logging.getLogger("storygen")
 # Asking the other hosts whether to save makes all of them wait, so it is not done at every step.
 _STEPS_BETWEEN_ASKING = 10
 
-Plan = Sequence[tuple[Stage, range]]
-"""Each stage, with its steps."""
-
 
 @dataclass(frozen=True)
 class Trainer:
+    """Trains a model in a run folder, with validation and checkpoints, and resumes it there."""
+
     run: RunFolder
     train: Split
     val: Split
@@ -82,9 +81,9 @@ class Trainer:
         logger = MetricLogger(self.run, stage.name, steps, done, settings.log_every, self.on_log)
         steps_between_asking = _STEPS_BETWEEN_ASKING if jax.process_count() > 1 else 1
         with logger, deferred_signals() as stop, watch.timing("stepping"):
-            for step, loaded in enumerate(watch.waiting_for(loader), done + 1):
-                state, metrics = train_step(state, loaded.batch, step)
-                logger.record_step(step, metrics, loaded)
+            for step, packed in enumerate(watch.waiting_for(loader), done + 1):
+                state, metrics = train_step(state, packed.batch, step)
+                logger.record_step(step, metrics, packed)
                 val_loss = None
                 if step % settings.checkpoint_every == 0 or step == steps.stop:
                     logger.flush()
@@ -113,8 +112,8 @@ class Trainer:
     def _step(self, stage: Stage, steps: range) -> TrainStep:
         return TrainStep(self.collator_for(stage.model), self.settings, len(steps), self.placement)
 
-    def _stage_reached(self, plan: Plan) -> int:
-        """A stage with a sound checkpoint needs nothing of those before it."""
+    def _stage_reached(self, plan: Sequence[tuple[Stage, range]]) -> int:
+        """Returns the index of the last stage with a sound checkpoint, where the run goes on."""
         for index, (stage, steps) in reversed(list(enumerate(plan))[1:]):
             state = self._step(stage, steps).abstract_state
             with Checkpoints(self.run.checkpoints(stage.name)) as checkpoints:
@@ -123,7 +122,7 @@ class Trainer:
         return 0
 
     def _val_batches(self, step: TrainStep) -> Batches:
-        """Validation has no accumulation, so it takes as many rows as one part of a batch does."""
+        """Returns batches with the rows of one accumulation part, as validation has no parts."""
         grid = self.settings.grid(self.placement.devices)
         grid = Grid(grid.rows // self.settings.accumulation, grid.slots)
         return Batches.one_pass(self.val, step.collator, grid, looked_up=not step.has_table)
@@ -133,8 +132,6 @@ def training_batches(split: Split, step: TrainStep, steps: range) -> Batches:
     """Returns the batches of these steps of a run, as `step` takes them."""
     settings, placement = step.settings, step.placement
     order = ShuffledBatches(len(split), settings.batch_size, settings.seed, steps)
-    grid, shapes = (
-        settings.grid(placement.devices),
-        settings.shape_count(len(steps), placement.platform),
-    )
+    grid = settings.grid(placement.devices)
+    shapes = settings.shape_count(len(steps), placement.platform)
     return Batches(split, step.collator, order, grid, shapes, looked_up=not step.has_table)

@@ -36,8 +36,8 @@ def summed_terms(
 ) -> Terms:
     """Returns the terms whose names end in `suffix`. The others are never computed."""
     placement, parts = Placement(), []
-    for loaded in tqdm(batches, "Scoring", leave=False, delay=2):
-        parts.append(_terms(model, suffix, params, placement.split_rows(loaded.batch), table))
+    for packed in tqdm(batches, "Scoring", leave=False, delay=2):
+        parts.append(_terms(model, suffix, params, placement.split_rows(packed.batch), table))
         jax.block_until_ready(parts[-2:-1])  # One batch ahead of the devices, and no more.
     return jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
 

@@ -77,15 +77,16 @@ def resized_bart_params(name: str, vocab_size: int, seed: int) -> Params:
 
 
 def convert_bart(source: str, tensors: Tensors, config: BartConfig) -> Params:
+    """Returns our parameters for BART's tensors. `source` names them in errors."""
     return convert_stacks(source, tensors, config, parameter_shapes(Bart(config)), _STACKS)
 
 
 def convert_stacks(
     source: str, tensors: Tensors, config: BartConfig, shapes: Params, stacks: Mapping[str, str]
 ) -> Params:
-    """For any number of BART's encoders and decoders around one vocabulary.
+    """Returns the parameters of any number of BART's encoders and decoders, and one vocabulary.
 
-    `stacks` has their name for each of ours, which ends in `encoder` or `decoder`.
+    `stacks` maps each of our names, which ends in `encoder` or `decoder`, to the checkpoint's.
     """
     tensors = {name.removeprefix("model."): tensor for name, tensor in tensors.items()}
     tensors.setdefault("final_logits_bias", np.zeros(config.vocab_size, np.float32))
@@ -141,12 +142,11 @@ def _table(config: BartConfig, stacks: Mapping[str, str]) -> list[Row]:
         ("vocabulary/embedding", "shared.weight", pad_vocabulary),
         ("vocabulary/bias", "final_logits_bias", lambda bias: pad_vocabulary(bias.ravel())),
     ]
-    kinds = {
-        "encoder": (config.encoder, _ENCODER_LAYER),
-        "decoder": (config.decoder, _DECODER_LAYER),
-    }
     for ours, theirs in stacks.items():
-        stack, modules = kinds[ours.rpartition("_")[2]]
+        if ours.endswith("encoder"):
+            stack, modules = config.encoder, _ENCODER_LAYER
+        else:
+            stack, modules = config.decoder, _DECODER_LAYER
         positions = f"{theirs}.embed_positions.weight"
         table.append((f"{ours}/positions", positions, lambda x: x[_FIRST_POSITION:]))
         table += module_rows(f"{ours}/norm", f"{theirs}.layernorm_embedding")

@@ -32,6 +32,7 @@ _POOLINGS = {"mean": "mean", "mean_tokens": "mean", "cls": "cls", "cls_token": "
 
 
 def bert_stack(checkpoint: Checkpoint) -> TransformerConfig:
+    """Returns the sizes and settings of the checkpoint's transformer."""
     given, name = checkpoint.json(), checkpoint.name
     require_choice(f"{name}: model_type", given.get("model_type"), ["bert", "roberta"])
     require_choice(f"{name}: hidden_act", given.get("hidden_act"), ACTIVATIONS)
@@ -51,7 +52,7 @@ def bert_stack(checkpoint: Checkpoint) -> TransformerConfig:
 
 
 def sentence_bert_config(checkpoint: Checkpoint) -> SentenceBertConfig:
-    """A `sentence-transformers` model states its pooling. Any other, like SimCSE, uses BERT's."""
+    """Returns the config, with a `sentence-transformers` model's own pooling or else BERT's."""
     stack, pooling, normalize = bert_stack(checkpoint), "pooler", False
     if (checkpoint.folder / "modules.json").is_file():
         modules = {m["type"].rpartition(".")[2]: m["path"] for m in checkpoint.json("modules.json")}
@@ -71,13 +72,13 @@ def sentence_bert_params(checkpoint: Checkpoint, config: SentenceBertConfig) -> 
         return initialise(model, seed=0)
     tensors = _tensors(checkpoint)
     table = _stack_rows(checkpoint, tensors, "encoder")
-    if model.config.pooling == "pooler":
+    if config.pooling == "pooler":
         table += module_rows("pooler", "pooler.dense")
     return convert(checkpoint.name, tensors, table, parameter_shapes(model), _UNUSED)
 
 
 def bert_decoder_params(checkpoint: Checkpoint, shapes: Params) -> Params:
-    """A `vocabulary`, `decoder` and `head`. Cross-attention is left out unless it is stored."""
+    """Returns a `vocabulary`, `decoder` and `head`, with cross-attention only if it is stored."""
     if checkpoint.is_random:
         return {}
     tensors = _tensors(checkpoint)
@@ -112,13 +113,10 @@ def _stack_rows(checkpoint: Checkpoint, tensors: dict[str, np.ndarray], ours: st
     require(types in tensors, f"{checkpoint.name}: tensors are missing: {types}")
     # Every token is of the first type, so that type's embedding folds into the positions.
     first_type, start = tensors.pop(types)[0].astype(np.float32), _first_position(checkpoint)
+    positions = "embeddings.position_embeddings.weight"
     return [
         ("vocabulary/embedding", "embeddings.word_embeddings.weight", pad_vocabulary),
-        (
-            f"{ours}/positions",
-            "embeddings.position_embeddings.weight",
-            lambda positions: positions[start:] + first_type,
-        ),
+        (f"{ours}/positions", positions, lambda x: x[start:] + first_type),
         *module_rows(f"{ours}/norm", "embeddings.LayerNorm"),
         *layer_rows(ours, "encoder.layer", bert_stack(checkpoint).layers, _LAYER),
     ]

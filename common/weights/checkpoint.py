@@ -26,12 +26,14 @@ _SMALL_FILES = (
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A pretrained model's local folder, and the name that the user gave for it."""
+
     name: str
     folder: Path
 
     @classmethod
     def find(cls, name: str) -> "Checkpoint":
-        """`name` is a folder, a model on the hub, or a bundled architecture."""
+        """Returns the checkpoint in a folder, on the hub, or among the bundled architectures."""
         folder = bundled.resolve(name)
         if not folder.is_dir():
             require(not name.startswith((".", "/", "~", "@")), f"{name}: no such folder")
@@ -42,7 +44,7 @@ class Checkpoint:
 
     @property
     def is_random(self) -> bool:
-        """The bundled architectures have no weights."""
+        """Whether it has no weights, as the bundled architectures have none."""
         return bundled.is_bundled(self.name)
 
     def json(self, file: str = "config.json") -> Any:
@@ -79,7 +81,7 @@ class Checkpoint:
 
 
 def find_tokenizer(name: str) -> Tokenizer:
-    """Without the weights, and without asking the hub for what its cache has."""
+    """Returns a checkpoint's tokenizer, and downloads neither weights nor what is cached."""
     folder = bundled.resolve(name)
     if not folder.is_dir():
         folder = hub.fetch_file(name, "tokenizer.json").parent
@@ -89,7 +91,7 @@ def find_tokenizer(name: str) -> Tokenizer:
 
 @functools.cache
 def _download(name: str) -> Path:
-    """Fetches the PyTorch pickle only where there are no safetensors."""
+    """Returns the fetched folder, with the PyTorch pickle only if there are no safetensors."""
     for weights in _WEIGHT_FILES:
         folder = hub.fetch_folder(name, [*_SMALL_FILES, weights])
         if (folder / weights).is_file():

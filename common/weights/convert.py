@@ -12,7 +12,7 @@ from common.nn.vocabulary import padded_size
 
 Tensors = Mapping[str, np.ndarray]
 Row = tuple[str, str, Callable[[np.ndarray], np.ndarray]]
-"""Our path, their name, and how to get from their tensor to ours."""
+"""A row has our path, their name, and the function from their tensor to ours."""
 
 
 def unchanged(tensor: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def pad_vocabulary(tensor: np.ndarray) -> np.ndarray:
 
 
 def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Params:
-    """Keeps the first `known` tokens, and gives each later one an embedding like theirs."""
+    """Returns `params` with `size` tokens: the first `known`, then random ones like those."""
     kept = {name: values[:known] for name, values in params["vocabulary"].items()}
     embedding = kept["embedding"]
     noise = np.random.default_rng(seed).standard_normal((size - known, embedding.shape[1]))
@@ -38,7 +38,7 @@ def resize_vocabulary(params: Params, known: int, size: int, seed: int) -> Param
 
 
 def module_rows(ours: str, theirs: str) -> list[Row]:
-    """A layer norm if its name says so, and otherwise a dense layer."""
+    """Returns the rows of a layer norm if our name says so, and otherwise of a dense layer."""
     bias: Row = (f"{ours}/bias", f"{theirs}.bias", unchanged)
     if ours.endswith("norm"):
         return [(f"{ours}/scale", f"{theirs}.weight", unchanged), bias]
@@ -47,6 +47,7 @@ def module_rows(ours: str, theirs: str) -> list[Row]:
 
 
 def layer_rows(ours: str, theirs: str, layers: int, modules: Mapping[str, str]) -> list[Row]:
+    """Returns the rows of a stack's layers. `modules` maps our names within a layer to theirs."""
     return [
         row
         for layer in range(layers)
@@ -58,7 +59,10 @@ def layer_rows(ours: str, theirs: str, layers: int, modules: Mapping[str, str]) 
 
 
 def convert(source: str, tensors: Tensors, table: list[Row], shapes: Params, unused: str) -> Params:
-    """Refuses missing and misshapen tensors, and unknown ones that `unused` does not match."""
+    """Returns the parameter tree that `table` makes of the tensors, which `source` names in errors.
+
+    Refuses missing and misshapen tensors, and unknown ones that `unused` does not match.
+    """
     names = {theirs for _, theirs, _ in table}
     missing = names - tensors.keys()
     require(not missing, f"{source}: tensors are missing: {_some(missing)}")

@@ -28,7 +28,7 @@ from common.base.storage import (
     checksums,
     require_format,
     stamp,
-    write_whole,
+    write_json,
 )
 from common.nn.params import Params, parameter_shapes
 from common.text.tokenizer import Tokenizer
@@ -54,7 +54,7 @@ def write_export(
     tokenizer: Tokenizer,
     other_files: Sequence[str] = (),
 ) -> None:
-    """`other_files` are in the folder already, and get checksums too."""
+    """Writes a model to the folder. `other_files` are there already, and get checksums too."""
     folder.mkdir(parents=True, exist_ok=True)
     tensors = {path: np.asarray(x, order="C") for path, x in flatten_dict(params, sep="/").items()}
     (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
@@ -62,14 +62,14 @@ def write_export(
     # The settings land last and whole, so a folder that has them is complete.
     sums = checksums(folder, [_WEIGHTS, _TOKENIZER, *other_files])
     record = {**stamp(FORMAT_VERSION), "kind": kind, "checksums": sums, **settings}
-    write_whole(folder / _SETTINGS, json.dumps(record, indent=1) + "\n")
+    write_json(folder / _SETTINGS, record)
 
 
 def rewrite_setting(folder: epath.Path, name: str, section: Mapping[str, Any]) -> None:
     """Replaces one section of an exported model's settings."""
     with reading(folder / _SETTINGS) as file:
         record = {**json.loads(file.read_text()), name: section}
-    write_whole(file, json.dumps(record, indent=1) + "\n")
+    write_json(file, record)
 
 
 def require_finite_weights(source: object, tensors: Mapping[str, np.ndarray]) -> None:
@@ -79,12 +79,14 @@ def require_finite_weights(source: object, tensors: Mapping[str, np.ndarray]) ->
 
 @dataclass(frozen=True)
 class Export:
+    """An exported model's folder and settings, from which its other parts are read on demand."""
+
     folder: epath.Path
     settings: dict[str, Any]
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], kind: str) -> "Export":
-        """`path` is an exported model, the run folder that holds one, or its name on the hub."""
+        """Returns the checked model in a folder, in a run folder, or on the hub by that name."""
         folder = _download(str(path)) if hub.names_a_repository(path) else epath.Path(path)
         folder = folder.expanduser()
         require(folder.exists(), f"{path}: no such folder")
@@ -106,7 +108,7 @@ class Export:
         return export
 
     def setting(self, name: str, kind: type[T]) -> T:
-        """A section of the settings, as a dataclass."""
+        """Returns a section of the settings as the dataclass `kind`."""
         with reading(self.folder / _SETTINGS, "damaged, or from a later release"):
             return from_dict(kind, self.settings[name])
 
@@ -134,6 +136,7 @@ class Export:
         return tokenizer
 
     def params(self, model: nn.Module) -> Params:
+        """Returns the stored parameters, and refuses those that do not fit `model`."""
         with reading(self.folder / _WEIGHTS) as file:
             tensors = read_tensors(file)
             params = unflatten_dict(tensors, sep="/")
@@ -143,7 +146,7 @@ class Export:
         return params
 
     def _require_unchanged(self) -> None:
-        """A file that is absent may not be needed, as the event graph often is not."""
+        """Checks the files that are there. An absent one, like the event graph, may be unneeded."""
         with reading(self.folder / _SETTINGS):
             sums = dict(self.settings.get("checksums", {}))
             require(not any(map(_leaves_the_folder, sums)), "a checksum is of a file elsewhere")
@@ -160,16 +163,11 @@ def _leaves_the_folder(name: str) -> bool:
 
 
 def _fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
-    """Finding out takes a trace of the whole model, so the cache remembers the shapes that fit."""
+    """Returns whether the tensors fit. That takes a trace of the model, so a yes is cached."""
     found = {path: x.shape for path, x in tensors.items()}
     source = Path(inspect.getfile(type(model)))  # A user's own may have been edited.
-    key = [
-        stamp(FORMAT_VERSION),
-        repr(model),
-        found,
-        fingerprint_files(filter(Path.exists, [source])),
-    ]
-    mark = cache_root() / "checked" / fingerprint(key)
+    code = fingerprint_files([source] if source.exists() else [])
+    mark = cache_root() / "checked" / fingerprint([stamp(FORMAT_VERSION), repr(model), found, code])
     if os.path.exists(mark):
         return True
     wanted = flatten_dict(parameter_shapes(model), sep="/")
@@ -200,6 +198,7 @@ def reading(file: epath.Path, fault: str = "damaged") -> Iterator[epath.Path]:
 
 
 def from_dict(kind: type[T], values: Mapping[str, Any]) -> T:
+    """Returns the dataclass `kind` from its JSON form, with nested dataclasses and tuples."""
     hints = typing.get_type_hints(kind)
 
     def rebuild(name: str, value: Any) -> Any:

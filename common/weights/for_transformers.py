@@ -44,7 +44,7 @@ def write_for_transformers(
     source: str,
     card: str,
 ) -> str:
-    """Returns `output`. Our `card` gets a new introduction, which shows how to run `source`."""
+    """Writes the folder and returns its path. `card` gets an example that runs `source`."""
     folder = Path(output).expanduser()
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     require(is_free, f"{output}: exists already; name a new or empty folder")

@@ -18,6 +18,7 @@ _UNUSED = r"\.attn\.(masked_)?bias$|^lm_head\."  # The causal mask, and a copy o
 
 
 def gpt2_stack(checkpoint: Checkpoint) -> TransformerConfig:
+    """Returns the sizes and settings of the checkpoint's transformer."""
     given, name = checkpoint.json(), checkpoint.name
     require_choice(f"{name}: model_type", given.get("model_type"), ["gpt2"])
     activation = given.get("activation_function", "gelu_new")
@@ -77,7 +78,7 @@ def gpt2_for_transformers(
 
 
 def _table(layers: int) -> Iterator[Row]:
-    """Its kernels lie as ours do, with those of queries, keys and values side by side."""
+    """Yields the rows. GPT-2's kernels lie as ours do, with query, key and value side by side."""
     yield "vocabulary/embedding", "wte.weight", pad_vocabulary
     yield "decoder/positions", "wpe.weight", unchanged
     yield from module_rows("decoder/norm", "ln_f")

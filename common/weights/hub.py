@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +12,23 @@ from tqdm.auto import tqdm
 
 from common.base.errors import UserError
 
-_PATIENCE = 3  # Seconds.
+_QUIET_SECONDS = 3
 
 
 def names_a_repository(name: object) -> bool:
-    """`OWNER/NAME`, unless that is more likely a mistyped path, such as `runs/rock`."""
+    """Returns whether it is `OWNER/NAME`, and not likely a mistyped path such as `runs/rock`."""
     match = isinstance(name, str) and re.fullmatch(r"(\w[\w.-]*)/[\w.-]+", name)
     return bool(match and match[1] != "runs" and not os.path.exists(match[1]))
 
 
-def fetch_folder(name: str, files: Sequence[str] | None = None) -> Path:
-    """With those of `files` that the repository has, or else with all of its files."""
+def fetch_folder(name: str, files: list[str] | None = None) -> Path:
+    """Returns a local folder with those of `files` that the repository has, or with them all."""
     with _fetching(name):
-        patterns = None if files is None else list(files)
-        return Path(hub.snapshot_download(name, allow_patterns=patterns, tqdm_class=_SlowOnly))
+        return Path(hub.snapshot_download(name, allow_patterns=files, tqdm_class=_SlowOnly))
 
 
 def fetch_file(name: str, file: str) -> Path:
-    """Without asking the hub for what its cache has."""
+    """Returns a local copy of the file, and asks the hub only if its cache has none."""
     with _fetching(name):
         cached = hub.try_to_load_from_cache(name, file)
         return Path(cached if isinstance(cached, str) else hub.hf_hub_download(name, file))
@@ -40,10 +39,10 @@ class _SlowOnly(tqdm):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         options.pop("name", None)
-        super().__init__(*args, **{**options, "delay": _PATIENCE})
+        super().__init__(*args, **{**options, "delay": _QUIET_SECONDS})
 
     def display(self, *args: Any, **options: Any) -> bool:
-        return self.format_dict["elapsed"] > _PATIENCE and super().display(*args, **options)
+        return self.format_dict["elapsed"] > _QUIET_SECONDS and super().display(*args, **options)
 
 
 @contextlib.contextmanager

@@ -65,6 +65,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def read_torch_file(path: Path) -> dict[str, np.ndarray]:
+    """Returns the file's tensors by name, from either of PyTorch's layouts."""
     try:
         with path.open("rb") as file:
             zipped = file.read(2) == b"PK"
@@ -87,7 +88,7 @@ def _read_zip(file: IO[bytes]) -> tuple[dict[str, _Tensor], dict[str, np.ndarray
 
 
 def _read_legacy(file: IO[bytes]) -> tuple[dict[str, _Tensor], dict[str, np.ndarray]]:
-    """The layout before PyTorch 1.6: five pickles, then each storage's length and bytes."""
+    """Reads the layout before PyTorch 1.6: five pickles, then each storage's length and bytes."""
     for _header in ("magic number", "protocol", "system"):
         _Unpickler(file).load()
     unpickler = _Unpickler(file)
