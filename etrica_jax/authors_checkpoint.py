@@ -46,7 +46,7 @@ def find(path: str | os.PathLike[str]) -> Path | None:
 def read(
     folder: Path, precision: str = "auto"
 ) -> tuple[Etrica, Params, StoryCodec, Decoding, dict[str, Any]]:
-    """Returns the parts of a writer."""
+    """Returns a writer's model, parameters, codec, decoding settings and record of its data."""
     use_compilation_cache()
     checkpoint = Checkpoint.find(str(folder.absolute()))
     bart, tensors = bart_config(checkpoint), checkpoint.tensors()
@@ -67,7 +67,7 @@ def read(
 
 
 def _corpus(folder: Path) -> str:
-    """Their files name no corpus, but their folders' names do."""
+    """Returns the corpus that the folder's name tells, as their files name none."""
     names = "/".join(folder.resolve().parts[-2:])
     if "writing-prompts" in names:
         return "wp"

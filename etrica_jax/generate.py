@@ -5,15 +5,13 @@ python -m etrica_jax.generate --model runs/roc \\
     --context "Tom lost his dog." --events "missed dog | heard bark | opened door | was happy"
 """
 
+import argparse
+from typing import Any
+
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
-from common.commands.flags import (
-    add_decoding_flags,
-    decoding_options,
-    generate_parser,
-    input_stories,
-)
+from common.commands.flags import generate_parser, input_stories, run_generation
 from etrica_jax import load
 from etrica_jax.planning.extraction import plans_of
 
@@ -28,13 +26,11 @@ def main(argv: cli.Arguments = None) -> None:
         metavar="N",
         help="plan this many after the first (default: as in training), and write exactly those",
     )
-    add_decoding_flags(parser, has_events=True)
-    args = parser.parse_args(argv)
-    from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
+    run_generation(parser, argv, _write, has_events=True)
 
-    join_hosts(args)
 
-    options = {**decoding_options(args), "raw": args.raw, "sentences": args.sentences}
+def _write(args: argparse.Namespace, **options: Any) -> list[str]:
+    options["sentences"] = args.sentences
     require(
         args.events is None or not args.input,
         "--events goes with --context; a file holds its own events",
@@ -43,11 +39,9 @@ def main(argv: cli.Arguments = None) -> None:
         stories = input_stories(args)
         writer = load(args.model, precision=args.precision, architecture=args.architecture)
     if not stories:
-        lines = [writer.generate(args.context, args.events, **options)]
-    else:
-        plans = plans_of(writer.codec.trimming.shorten(stories, writer.codec.words))
-        lines = writer.write(stories, [plan or None for plan in plans], **options)
-    write_results(lines, args.output)
+        return [writer.generate(args.context, args.events, **options)]
+    plans = plans_of(writer.codec.trimming.shorten(stories, writer.codec.words))
+    return writer.write(stories, [plan or None for plan in plans], **options)
 
 
 if __name__ == "__main__":

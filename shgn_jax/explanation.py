@@ -1,6 +1,7 @@
 """What the model made of a story: its auxiliary predictions, and where its decoder looked."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,9 +35,9 @@ def explain(
     """Explains examples whose targets are the model's own endings. A missing head gives None."""
     placement, explanations = Placement(), {}
     grid = Grid.holding(min(batch_size * placement.devices, len(examples)), 1, placement.devices)
-    for loaded in Batches.one_pass(Split.of(examples), collator.without_labels(), grid):
-        found = gather(_inspect(collator.model, params, placement.split_rows(loaded.batch)))
-        for row, index in enumerate(loaded.places[:, 0]):
+    for packed in Batches.one_pass(Split.of(examples), collator.without_labels(), grid):
+        found = gather(_inspect(collator.model, params, placement.split_rows(packed.batch)))
+        for row, index in enumerate(packed.places[:, 0]):
             if index >= 0:
                 own = {name: values[row] for name, values in found.items()}
                 explanations[index] = _describe(graphs[index], own)
@@ -68,9 +69,7 @@ def _describe(graph: StoryGraph, found: dict[str, np.ndarray]) -> dict[str, Any]
     sentiment = SENTIMENTS[found["sentiment"].argmax()] if "sentiment" in found else None
     clues = None
     if "clues" in found:
-        clues = [
-            word for word, logit in zip(graph.words, found["clues"], strict=False) if logit > 0
-        ]
+        clues = list(itertools.compress(graph.words, found["clues"] > 0))
     attended = zip(graph.concepts, found.get("attention", ()), strict=False)
     ranked = sorted(attended, key=lambda pair: -pair[1])[:_CONCEPTS_SHOWN]
     concepts = {concept: round(float(share), 4) for concept, share in ranked}

@@ -4,17 +4,14 @@ python -m shgn_jax.generate --model runs/shgn_roc --explain \\
     --context "Tom lost his dog. He looked all day. At night he heard a bark. He opened the door."
 """
 
+import argparse
 import json
+from typing import Any
 
 from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed
-from common.commands.flags import (
-    add_decoding_flags,
-    decoding_options,
-    generate_parser,
-    input_stories,
-)
+from common.commands.flags import generate_parser, input_stories, run_generation
 from shgn_jax import load
 from shgn_jax.data.endings import context_of, unfinished
 
@@ -29,13 +26,10 @@ def main(argv: cli.Arguments = None) -> None:
         help="write JSON lines, with the predicted sentiment and clue words, and the concepts "
         "most attended to",
     )
-    add_decoding_flags(parser)
-    args = parser.parse_args(argv)
-    from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
+    run_generation(parser, argv, _write)
 
-    join_hosts(args)
 
-    options = {**decoding_options(args), "raw": args.raw}
+def _write(args: argparse.Namespace, **options: Any) -> list[str]:
     with claimed(args.output):
         if given := input_stories(args):
             stories = [unfinished(context_of(s, args.drop_ending), s.origin) for s in given]
@@ -43,13 +37,9 @@ def main(argv: cli.Arguments = None) -> None:
             require(not args.drop_ending, "--drop-ending goes with --input")
             stories = [unfinished(args.context)]
         writer = load(args.model, precision=args.precision, architecture=args.architecture)
-    if args.explain:
-        lines = [
-            json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)
-        ]
-    else:
-        lines = writer.write(stories, **options)
-    write_results(lines, args.output)
+    if not args.explain:
+        return writer.write(stories, **options)
+    return [json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)]
 
 
 if __name__ == "__main__":

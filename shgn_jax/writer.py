@@ -90,12 +90,20 @@ class EndingWriter(Writer[EndingCodec]):
         batch_size: int = DEFAULT_BATCH_SIZE,
         **decoding: Any,
     ) -> np.ndarray:
+        """Returns the token ids of a new ending for each example, padded after the end token."""
         settings = self.decoding_for(**decoding)
         for message in settings.idle({**decoding, "seed": seed}):
             log.warning(message)
-        model = self.collator(encoding), self.params
-        options: Any = {"choose": Reranker(self.codec.decode), "least_widths": _LEAST_WIDTHS}
-        return generate_tokens(*model, encoding.examples, settings, seed, batch_size, **options)
+        return generate_tokens(
+            self.collator(encoding),
+            self.params,
+            encoding.examples,
+            settings,
+            seed,
+            batch_size,
+            choose=Reranker(self.codec.decode),
+            least_widths=_LEAST_WIDTHS,
+        )
 
     def _text(self, tokens: np.ndarray, story: Story, raw: bool) -> str:
         text = self.codec.decode(tokens)

@@ -71,17 +71,14 @@ class Contract:
 
     def decoding(self) -> None:
         """Cached decoding equals the full pass, also where beams take over one another's past."""
-        batch, apply = (
-            self._batch(STORIES, 1),
-            functools.partial(self.model.apply, {"params": self.params}),
-        )
+        batch = self._batch(STORIES, 1)
+        apply = functools.partial(self.model.apply, {"params": self.params})
         inputs, tokens = batch["inputs"], batch["target"].tokens
         length = int((tokens.segments > 0).sum(1).min())
         texts = [tokens.ids, tokens.ids[::-1]]  # Each story's own, and another's.
         expected = np.stack([jax.jit(apply)(inputs, tokens._replace(ids=x)) for x in texts], axis=1)
-        cache: Any = jax.jit(functools.partial(apply, method="start"), static_argnums=2)(
-            inputs, None, _BEAMS
-        )
+        start = jax.jit(functools.partial(apply, method="start"), static_argnums=2)
+        cache: Any = start(inputs, None, _BEAMS)
         step, order = jax.jit(functools.partial(apply, method="step")), np.arange(_BEAMS)
         for index in range(length):
             if index in (0, length // 2):
@@ -182,11 +179,11 @@ def run_checks(task: Task, config: ConfigDict, steps: int) -> None:
 
 
 def random_params(model: Any, seed: int = 0, scale: float = 0.2) -> Params:
-    """Returns larger ones than training starts from, and no zeros, so that every weight matters."""
+    """Returns nonzero parameters, larger than training's first, so that every weight matters."""
     rng = np.random.default_rng(seed)
 
     def draw(path: Any, shape: Any) -> np.ndarray:
-        centre = path[-1].key == "scale"
+        centre = 1 if path[-1].key == "scale" else 0
         return np.asarray(centre + scale * rng.standard_normal(shape.shape), np.float32)
 
     return jax.tree.map_with_path(draw, parameter_shapes(model))

@@ -20,6 +20,7 @@ from common.text.story import SPLITS
 log = logging.getLogger("storygen")
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_MODEL_FLAGS = "split", "limit", "data", "precision", "architecture"
 
 
 def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
@@ -67,7 +68,7 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
 def refuse_all_but(
     parser: argparse.ArgumentParser, args: argparse.Namespace, known: Collection[str], why: str
 ) -> None:
-    """A flag that would have no effect is a mistake."""
+    """Raises a `UserError` if a flag outside `known` was given, as it would have no effect."""
     for name, value in vars(args).items():
         is_stray = name not in known and value != parser.get_default(name)
         require(not is_stray, f"--{name.replace('_', '-')} {why}")
@@ -103,8 +104,5 @@ def run_evaluation(
         for_models = given.keys() - {"references", "contexts"}
         refuse_all_but(parser, args, for_models, "goes with --predictions")
         join_hosts(args)
-        options |= decoding_options(args)
-        options |= {
-            key: given[key] for key in ("split", "limit", "data", "precision", "architecture")
-        }
+        options |= decoding_options(args) | {key: given[key] for key in _MODEL_FLAGS}
         write_results([json.dumps(evaluate_model(args.model, **options), indent=1)])

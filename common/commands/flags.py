@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from common.base.cli import (
     positive_int,
 )
 from common.base.config import PRECISIONS, default_workdir
-from common.base.errors import UserError, require, require_choice
+from common.base.errors import require, require_choice
 from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
 from common.text.reading import STORY_ROLES, Reading
 from common.text.splits import read_input
@@ -24,7 +25,7 @@ from common.text.story import SPLITS, Story
 
 
 def add_input_flags(parser: argparse.ArgumentParser, group: Any = None) -> None:
-    """`group` holds the alternatives to `--input`, if it has any."""
+    """Adds `--input` and its flags. `group` holds the alternatives to it, if it has any."""
     (group or parser).add_argument(
         "--input",
         required=not group,
@@ -51,6 +52,7 @@ def input_stories(args: argparse.Namespace) -> list[Story]:
 def parse_training_flags(
     description: str | None, argv: Arguments, usual_config: str
 ) -> tuple[argparse.Namespace, ConfigDict]:
+    """Returns the flags of `train`, and the config that they name."""
     parser = make_parser(description)
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/<config and variants>")
     parser.add_argument(
@@ -69,6 +71,7 @@ def parse_training_flags(
 def parse_checking_flags(
     description: str | None, argv: Arguments, usual_config: str
 ) -> tuple[argparse.Namespace, ConfigDict]:
+    """Returns the flags of `check`, and their config, set to run on two simulated CPU devices."""
     parser = make_parser(description)
     about = "of training, to learn eight stories by heart (default: 400)"
     parser.add_argument("--steps", type=positive_int, default=400, metavar="N", help=about)
@@ -92,13 +95,28 @@ def generate_parser(description: str | None, context: str) -> argparse.ArgumentP
     return parser
 
 
-def add_architecture_flag(parser: argparse.ArgumentParser) -> None:
+def run_generation(
+    parser: argparse.ArgumentParser,
+    argv: Arguments,
+    write: Callable[..., list[str]],
+    has_events: bool = False,
+) -> None:
+    """Parses the flags, and outputs the lines that `write(args, **options)` returns."""
+    add_decoding_flags(parser, has_events)
+    args = parser.parse_args(argv)
+    from common.base.hosts import join_hosts, write_results  # Here, so that --help is quick.
+
+    join_hosts(args)
+    write_results(write(args, raw=args.raw, **decoding_options(args)), args.output)
+
+
+def _add_architecture_flag(parser: argparse.ArgumentParser) -> None:
     about = "for a model of your own: its class. A model folder never runs code by itself"
     parser.add_argument("--architecture", metavar="MODULE:CLASS", help=about)
 
 
 def add_loading_flags(parser: argparse.ArgumentParser) -> None:
-    add_architecture_flag(parser)
+    _add_architecture_flag(parser)
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
@@ -111,7 +129,7 @@ def export_parser(description: str | None) -> argparse.ArgumentParser:
     parser = make_parser(description)
     parser.add_argument("--model", required=True, metavar="DIR", help=MODEL_HELP)
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
-    add_architecture_flag(parser)
+    _add_architecture_flag(parser)
     return parser
 
 
@@ -141,11 +159,12 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
 
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Returns the decoding flags as a writer's options, with None for those not given."""
     names = """do_sample top_p temperature candidates num_beams length_penalty
         no_repeat_ngram_size max_new_tokens seed batch_size one_sentence_per_event"""
     options = {name: value for name, value in vars(args).items() if name in names.split()}
     if args.greedy:
-        if args.do_sample or (args.num_beams or 1) > 1:
-            raise UserError("--greedy goes with neither --do-sample nor --num-beams")
+        has_other_search = args.do_sample or (args.num_beams or 1) > 1
+        require(not has_other_search, "--greedy goes with neither --do-sample nor --num-beams")
         options |= {"do_sample": False, "num_beams": 1}
     return options

@@ -43,16 +43,16 @@ class Task:
     writer: type[Writer[Any]]
     usual_config: str
     own_section: str
-    """The section of a config that only this task's have."""
+    """This section of a config is in no other task's."""
     corpora: Mapping[str, Locate]
     parts: Callable[[ConfigDict, Any, set[str], Splits], list[Part]]
-    """Takes the codec, the names of the vectors that the model reads, and the stories."""
+    """It takes the config, the codec, the names of the vectors to prepare, and the stories."""
     select: Callable[[Any, list[Story], str], list[Story]]
-    """Takes the codec, a split's stories and its name, and returns them as they are scored."""
+    """It takes the codec, a split's stories and its name, and returns them as they are scored."""
     score: Callable[..., ModelResults]
-    """Takes a writer, stories and the options of `evaluate`."""
+    """It takes a writer, stories and the options of `evaluate`."""
     introduction: str
-    """Opens a model's card."""
+    """This text opens a model's card."""
 
     def build(self, config: ConfigDict) -> tuple[Model, Codec]:
         """Returns the model and its codec. It reads no data, so a wrong setting is found first."""

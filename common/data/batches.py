@@ -20,12 +20,12 @@ _HEAVIEST_STORIES = 1024  # Those of the later batches that are surveyed too, fo
 
 class PackedBatch(NamedTuple):
     batch: Batch
-    """This host's rows. The other fields describe those of all hosts."""
+    """It holds this host's rows. The other fields describe those of all hosts."""
     places: Int[np.ndarray, "rows slots"]
     """The index of the story in each slot, or -1."""
     tokens: int
     positions: int
-    """The decoder's tokens and padding together."""
+    """This counts the decoder's tokens and its padding."""
 
 
 class Batches:
@@ -53,7 +53,7 @@ class Batches:
     def one_pass(
         cls, split: Split, collator: Collator, grid: Grid, looked_up: bool = True
     ) -> "Batches":
-        """Each story once, in one shape."""
+        """Returns batches of one shape that hold each story once."""
         order = batches_of(np.arange(len(split)), grid.rows * grid.slots)
         return cls(split, collator, order, grid, looked_up=looked_up)
 
@@ -73,11 +73,11 @@ class Batches:
         return PackedBatch(batch, places, tokens, len(places) * int(widths[0]))
 
     def widest(self) -> Batch:
-        """An empty batch of the last shape."""
+        """Returns an empty batch of the widest shape."""
         return self._collate(np.full((self._grid.rows, self._grid.slots), -1), self.shapes[-1])
 
     def _surveyed(self) -> list[int]:
-        """The first batches, and the heaviest later ones: one that fits no shape is compiled."""
+        """Returns the first batches and the heaviest others, as one that fits no shape compiles."""
         size = self._grid.rows * self._grid.slots
         first = min(len(self), math.ceil(_SURVEYED_STORIES / size))
         if first == len(self):
@@ -100,12 +100,12 @@ class Batches:
 
 
 def own_rows(rows: np.ndarray) -> np.ndarray:
-    """This host's block."""
+    """Returns this host's block of the rows."""
     return rows.reshape(jax.process_count(), -1, *rows.shape[1:])[jax.process_index()]
 
 
 def batches_of(
     stories: Int[np.ndarray, " stories"], batch_size: int
 ) -> list[Int[np.ndarray, " batch"]]:
-    """Each story once; the last batch may be short."""
+    """Returns the stories cut into batches, of which the last may be short."""
     return np.split(stories, range(batch_size, len(stories), batch_size))

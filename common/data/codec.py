@@ -40,6 +40,7 @@ class Codec:
 
     @classmethod
     def load(cls, export: Export, model: Model) -> Self:
+        """Returns the codec that an exported model has stored."""
         raise NotImplementedError
 
     def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:

@@ -29,6 +29,8 @@ OWN_STORIES_ADVICE = "To use stories that you already have, pass --config.data.p
 
 @dataclass(frozen=True)
 class Corpus:
+    """A file or folder of stories, and how to read it. Without a path, it is downloaded."""
+
     path: str | None
     locate: Locate
     reading: Reading = AS_USUAL
@@ -51,7 +53,10 @@ class Corpus:
         locate: Locate,
         reading: Reading = AS_USUAL,
     ) -> "Corpus":
-        """`trained_on` is a model's record. A file without its training stories is all held out."""
+        """Returns the corpus at `data`, or else the one in a model's record, `trained_on`.
+
+        A file that lacks the model's training stories is all held out.
+        """
         own, kept = trained_on["path"], trained_on.get("reading", {})
         fields = ",".join(f"{role}={x}" for role, x in reading.named.items() if role in STORY_ROLES)
         as_trained = Reading(fields or kept.get("fields"), reading.layout or kept.get("layout"))
@@ -89,12 +94,14 @@ class Corpus:
         return _first(stories, limit, split)
 
     def training_splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
+        """Returns the train and val stories, and warns of any that are in two splits."""
         limits = {"train": train_limit, "val": eval_limit}
         splits = read_splits(self._path(), list(limits), ["test"], self.reading)
         warn_of_shared_stories(splits)
         return {split: _first(splits[split], limit, split) for split, limit in limits.items()}
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
+        """Returns the path, counts and hashes by which a model remembers these stories."""
         is_named = self.path is None or bundled.is_bundled(self.path)
         record: dict[str, Any] = {
             "path": self.path if is_named else _absolute(self.path or ""),
@@ -118,7 +125,7 @@ def require_two_sentences(stories: list[Story]) -> list[Story]:
 
 
 def warn_of_shared_stories(splits: Mapping[str, Sequence[Story]]) -> None:
-    """Stories are the same if they differ only in case, punctuation or first names."""
+    """Warns of stories in two splits that differ at most in case, punctuation or first names."""
     seen: dict[str, dict[int, str]] = {}
     for name, stories in splits.items():
         own = {
@@ -136,7 +143,7 @@ def warn_of_shared_stories(splits: Mapping[str, Sequence[Story]]) -> None:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """For a trial reading, so that a command says only once what it read."""
+    """Silences the log for a trial reading, so that a command says only once what it read."""
     was_disabled, log.disabled = log.disabled, True
     try:
         yield

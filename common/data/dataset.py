@@ -92,9 +92,9 @@ class Part:
 
     name: str
     key: object
-    """All but the stories and `sources` that the vectors depend on."""
+    """The vectors depend only on this, the stories and `sources`."""
     build: Callable[[Path, list[Story], int], Sequence[Example]]
-    """Takes a folder for other files, the train and val stories, and how many are to train on."""
+    """It takes a folder for other files, the train and val stories, and how many are train."""
     sources: Mapping[str, str] = field(default_factory=dict)
     """The hashes of the files that it reads, which a run records."""
     facts: Mapping[str, Any] = field(default_factory=dict)
@@ -168,5 +168,6 @@ class Dataset:
         return np.load(self.file(TABLE), mmap_mode="r") if self.file(TABLE).exists() else None
 
     def split(self, name: str) -> Split:
+        """Returns the named split, with the vectors of every part."""
         parts = (read_examples(folder, name).features for folder in self.folders)
         return Split({name: feature for part in parts for name, feature in part.items()})

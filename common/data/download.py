@@ -28,7 +28,7 @@ _PASSING_STATUSES = 408, 416, 429
 
 
 class _Failure(Exception):
-    """Of the network or the server, and not of the disk."""
+    """A failure of the network or the server, and not of the disk."""
 
     def __init__(self, cause: object, may_pass: bool = True) -> None:
         super().__init__(cause)
@@ -36,7 +36,7 @@ class _Failure(Exception):
 
 
 def download(url: str, destination: Path, is_intact: Callable[[Path], bool], advice: str) -> None:
-    """Into the cache. `advice` tells a user who is offline what to do instead."""
+    """Fetches `url` to a path in the cache. `advice` tells an offline user what to do instead."""
     part = cache_root() / "partial" / fingerprint(url)[:20]
     part.parent.mkdir(parents=True, exist_ok=True)
     with locked(part.with_suffix(".lock")):
@@ -60,7 +60,7 @@ def download(url: str, destination: Path, is_intact: Callable[[Path], bool], adv
 
 
 def is_whole_gzip(path: Path) -> bool:
-    """By the archive's own checksum, for a file whose publisher gives none."""
+    """Returns whether the archive passes its own checksum, for when its publisher gives none."""
     try:
         with gzip.open(path) as file:
             return sum(map(len, iter(lambda: file.read(1 << 20), b""))) > 0

@@ -85,5 +85,6 @@ def ranges(
 
 
 def token_ids(ids: Sequence[int], limit: int, origin: str) -> Int[np.ndarray, " length"]:
+    """Returns the ids as an array, or raises a `UserError` if there are more than `limit`."""
     require(len(ids) <= limit, f"{origin}: takes {len(ids)} tokens, but the model reads {limit}")
     return np.array(ids, np.int32)

@@ -88,7 +88,7 @@ def prefetch(
     """Returns the batches from `start` on, each as `place` has put it on the devices."""
 
     def load(index: int) -> PackedBatch:
-        loaded = batches[index]
-        return loaded._replace(batch=place(loaded.batch))
+        packed = batches[index]
+        return packed._replace(batch=place(packed.batch))
 
     return iter(grain.MapDataset.range(start, len(batches)).map(load).to_iter_dataset(_PREFETCH))

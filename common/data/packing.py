@@ -30,6 +30,7 @@ class Grid:
 
     @classmethod
     def holding(cls, stories: int, stories_per_row: int, row_multiple: int = 1) -> "Grid":
+        """Returns a grid with room for `stories`, whose rows are a multiple of `row_multiple`."""
         rows = math.ceil(stories / stories_per_row / row_multiple) * row_multiple
         return cls(rows, math.ceil(stories / rows))
 
@@ -48,8 +49,8 @@ def balance(
     # Long stories start in different slots, so that no row is forced to take only short ones.
     places = np.argsort(-sizes[:, 0], kind="stable").reshape(grid.slots, grid.rows)
     totals = sizes[places].sum(0)
-    passes = _BALANCING_PASSES * (1 if grid.rows <= _GROUP else 2) if grid.slots > 1 else 0
-    for turn in range(passes * grid.slots):
+    passes = _BALANCING_PASSES if grid.rows <= _GROUP else 2 * _BALANCING_PASSES
+    for turn in range(passes * grid.slots if grid.slots > 1 else 0):
         # Deal one slot's stories out again, to minimise the sum of squared row lengths.
         movers = places[turn % grid.slots]
         moved, groups = sizes.take(movers, axis=0), _groups(totals, turn, grid.slots)
@@ -81,7 +82,7 @@ def _groups(
 
 @functools.cache
 def _random_groups(rows: int, turn: int) -> Int[np.ndarray, "groups size"]:
-    """A few rows may sit out."""
+    """Returns the rows in random groups of one size, so a few may be left out."""
     count = math.ceil(rows / _GROUP)
     shuffled = np.random.RandomState(turn).permutation(rows)  # The same in every NumPy.
     return shuffled[rows % count :].reshape(count, -1)
@@ -104,13 +105,14 @@ def _deal(
 
 
 def aligned(widths: np.ndarray) -> np.ndarray:
+    """Returns the widths rounded up to a positive multiple of the alignment."""
     return (np.ceil(np.maximum(widths, 1) / _ALIGNMENT) * _ALIGNMENT).astype(int)
 
 
 def choose_shapes(
     needs: Int[np.ndarray, "batches streams"], count: int
 ) -> Int[np.ndarray, "shapes streams"]:
-    """At most `count` sets of widths, cheapest first. The last fits every batch of `needs`."""
+    """Returns at most `count` sets of widths, cheapest first. The last fits all of `needs`."""
     levels = aligned(np.quantile(needs, np.linspace(0.3, 1, 15), axis=0))
     # Each level of the decoder's width, with each level of the others'.
     candidates = np.array([[own[0], *others[1:]] for own in levels for others in levels])
@@ -120,19 +122,20 @@ def choose_shapes(
     chosen = [len(candidates) - 1]
     for _ in range(count - 1):
         savings = np.maximum(paid[chosen].min(0) - paid, 0).sum(1)
-        chosen += [int(savings.argmax())] * bool(savings.any())
+        if savings.any():
+            chosen.append(int(savings.argmax()))
     return candidates[sorted(chosen, key=costs.__getitem__)]
 
 
 def _sizes(lengths: Int[np.ndarray, "n streams"], means: np.ndarray) -> np.ndarray:
-    """Lengths on one scale for all streams. Whole, so that every host breaks ties alike."""
+    """Returns all streams' lengths on one scale, as integers so that hosts break ties alike."""
     sizes = lengths / np.maximum(means, 1)
     sizes[:, 0] *= _DECODER_PRIORITY
     return np.rint(sizes * 1024).astype(np.int64)
 
 
 def fit(shapes: Int[np.ndarray, "shapes streams"], need: Widths) -> Widths:
-    """The cheapest shape that is wide enough. For an outlier, the widest one grows."""
+    """Returns the cheapest shape that is wide enough. For an outlier, the widest one grows."""
     for widths in shapes:
         if (need <= widths).all():
             return widths

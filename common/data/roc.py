@@ -27,7 +27,7 @@ def git_blob_hash(data: bytes) -> str:
 
 
 def shgn_split(path: Path | None = None) -> Path:
-    """The files of Guan et al. (2019), as they are."""
+    """Returns `path`, or else a folder with the files of Guan et al. (2019), as they are."""
 
     def has_hash(expected: str, file: Path) -> bool:
         return git_blob_hash(file.read_bytes()) == expected
@@ -41,7 +41,7 @@ def shgn_split(path: Path | None = None) -> Path:
 
 
 def etrica_split(path: Path | None = None) -> Path:
-    """HINT's split, which EtriCA uses: the last stories of the corpus are val, then test."""
+    """Returns `path`, or else HINT's split, in which the last stories are val and then test."""
 
     def cut(folder: Path) -> None:
         files = [shgn_split() / f"{split}.post" for split in ("train", "test", "val")]
@@ -51,6 +51,5 @@ def etrica_split(path: Path | None = None) -> Path:
         for split, part in splits.items():
             (folder / f"{split}.tsv").write_text("".join(part), encoding="utf-8")
 
-    return path or cached_folder(
-        "downloads", [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST], cut, exclusive=True
-    )
+    key = [GIT_BLOBS, ETRICA_VAL, ETRICA_TEST]
+    return path or cached_folder("downloads", key, cut, exclusive=True)

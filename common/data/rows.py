@@ -47,6 +47,7 @@ class Stream:
         return self.lay_out(np.repeat(numbers, self.lengths.ravel()))
 
     def lay_out(self, values: Shaped[np.ndarray, " total"]) -> Int[np.ndarray, "rows width"]:
+        """Returns the stories' values, given end to end, as rows padded with zeros."""
         laid = np.zeros(self.real.shape, np.int32)
         laid[self.real] = values
         return laid
@@ -63,7 +64,7 @@ class Rows:
     split: Split
     places: Int[np.ndarray, "rows slots"]
     widths: Mapping[str, int]
-    """Of each stream."""
+    """It holds the width of each stream."""
     special: SpecialTokens
     vocab_size: int
 
@@ -102,7 +103,7 @@ def look_up(batch: Any, table: Any) -> Any:
 
 
 def _checked(ids: Int[np.ndarray, " total"], vocab_size: int) -> Int[np.ndarray, " total"]:
-    """JAX raises nothing for an index out of range."""
+    """Returns the ids if all are in range, as JAX raises nothing for one that is not."""
     strays = ids[(ids < 0) | (ids >= vocab_size)][:3].tolist()
     require(not strays, f"token ids {strays} are outside the vocabulary of {vocab_size}")
     return ids

@@ -13,6 +13,8 @@ from jaxtyping import Array, Float, Int
 
 from common.base.errors import require
 from common.base.text_cache import cached_by_text
+from common.data.batches import batches_of
+from common.data.rows import Stream
 from common.nn.params import Params
 from common.nn.pretrained import SentenceBert, SentenceBertConfig
 from common.nn.products import true_float32
@@ -81,7 +83,7 @@ class SentenceEncoder:
         return cls(model, params, export.tokenizer(model.config.vocab_size))
 
     def save(self, folder: epath.Path) -> list[str]:
-        """Returns the names of the files that need a checksum: none, as an export has its own."""
+        """Exports it, and returns the files that need a checksum: none, as it has its own."""
         settings = {"model": asdict(self.model.config)}
         write_export(folder, "sentence-encoder", settings, self.params, self.tokenizer)
         return []
@@ -153,7 +155,7 @@ class SentenceEncoder:
         started = []  # All start before any is fetched, so that the device never waits.
         for width in np.unique(widths):
             indices, rows = np.flatnonzero(widths == width), max(tokens // width, 1)
-            for batch in np.split(indices, range(rows, len(indices), rows)):
+            for batch in batches_of(indices, rows):
                 padded = self._pad([ids[index] for index in batch], rows, width)
                 started.append((batch, _embed(self.model, self.params, padded)))
         for batch, embedded in started:
@@ -161,10 +163,5 @@ class SentenceEncoder:
 
     def _pad(self, texts: Sequence[list[int]], rows: int, width: int) -> Tokens:
         lengths = np.pad([len(text) for text in texts], (0, rows - len(texts)))
-        positions = np.arange(width, dtype=np.int32)
-        real = positions < lengths[:, None]
-        ids, size = np.zeros((rows, width), np.int32), self.model.config.vocab_size
-        ids[real] = [token for text in texts for token in text]
-        strays = ids[ids >= size]  # JAX raises nothing for an index out of range.
-        require(not strays.size, f"token ids {strays[:3]} are outside the vocabulary of {size}")
-        return Tokens(ids, positions * real, real.astype(np.int32))
+        ids = np.array([token for text in texts for token in text])
+        return Stream(lengths[:, None], width).tokens(ids, self.model.config.vocab_size)

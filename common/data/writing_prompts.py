@@ -21,7 +21,7 @@ _FILES = "valid.wp_target", "test.wp_target"
 
 
 def paper_split(path: Path | None) -> Path:
-    """From the download, or from a folder that holds it unpacked. Other paths stay as they are."""
+    """Returns the paper's split of the download, or of its copy at `path`; or any other `path`."""
     files = [(path or _download()) / name for name in _FILES]
     if path and not all(file.is_file() for file in files):
         return path

@@ -37,7 +37,7 @@ class ModelResults(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluator(ScorerOptions):
-    """The options of `evaluate` that do not depend on where the text came from."""
+    """Scores text, and saves the scores. Its fields are options of `evaluate`."""
 
     baselines: bool = False
     against: File | None = None
@@ -52,7 +52,7 @@ class Evaluator(ScorerOptions):
 
     @classmethod
     def taken_from(cls, paper: str, options: dict[str, Any]) -> "Evaluator":
-        """Removes its own options from `options`."""
+        """Returns the evaluator that `options` describe, and removes its own from them."""
         return cls(paper, **{f.name: options.pop(f.name) for f in fields(cls) if f.name in options})
 
     def claimed(self) -> AbstractContextManager[None]:

@@ -43,6 +43,8 @@ Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
 
 @functools.cache
 def generation_step(model: Model, special: SpecialTokens, mesh: Mesh) -> Callable[..., Array]:
+    """Returns the compiled function that decodes a batch on the devices of `mesh`."""
+
     @true_float32
     def generate_batch(
         params: Params,
@@ -141,8 +143,10 @@ def _less_memory(stories: int, decoding: Decoding, batch_size: int) -> str:
     at_a_time = min(batch_size // decoding.candidates, math.ceil(stories / jax.device_count()))
     if at_a_time > 1:
         return f"lower --batch-size to {at_a_time // 2 * decoding.candidates}"
-    flag = "--num-beams" if decoding.num_beams > 1 else "--max-new-tokens"
-    flag = "--candidates" if decoding.candidates > 1 else flag
+    if decoding.candidates > 1:
+        flag = "--candidates"
+    else:
+        flag = "--num-beams" if decoding.num_beams > 1 else "--max-new-tokens"
     return f"it writes only one story at a time, so lower {flag}"
 
 
@@ -161,6 +165,8 @@ _ADHERENCE_WEIGHT = 0.2
 
 @dataclass(frozen=True)
 class Reranker:
+    """Chooses the candidate that agrees most with the others, and with the story's plan."""
+
     decode: Callable[[Iterable[int]], str]
     plans: Sequence[Sequence[str]] = ()
     """Each story's events, in the form that `decode` gives."""
@@ -177,7 +183,7 @@ class Reranker:
 
 
 def agreement(texts: Sequence[str]) -> Float[np.ndarray, " texts"]:
-    """Each text's F1 with the others, averaged over them, and over words and pairs of words."""
+    """Returns each text's mean F1 with the others, over words and pairs of words."""
     words = [re.findall(r"\w+", text.lower()) for text in texts]
     totals = np.zeros(len(texts))
     for grams in (list(map(Counter, words)), [Counter(itertools.pairwise(x)) for x in words]):

@@ -36,6 +36,7 @@ class StoryLosses(NamedTuple):
 def story_losses(
     collator: Collator, params: Params, examples: Sequence[Example], batch_size: int
 ) -> StoryLosses:
+    """Returns the loss of each example's target, in the order given."""
     placement, sums = Placement(), np.zeros((len(examples), 2, 2))
     batches = scoring_batches(collator.without_labels(), examples, batch_size)
     with memory_advice(_less_memory(len(examples), batch_size)):
@@ -47,6 +48,7 @@ def story_losses(
 
 
 def scoring_batches(collator: Collator, examples: Sequence[Example], batch_size: int) -> Batches:
+    """Returns the examples as packed batches that need about as much memory as decoding does."""
     devices = jax.device_count()
     stories = min(math.ceil(batch_size * _SHARE_OF_BATCH) * devices, len(examples))
     grid = Grid.holding(stories, _STORIES_PER_ROW, devices)

@@ -27,6 +27,8 @@ _SENTENCE_TOKENS = 20  # Nearly twice the mean in ROCStories.
 
 @dataclass(frozen=True, repr=False)
 class Writer(Generic[C]):
+    """A trained model with all that it needs to write. Each task has a subclass."""
+
     task: ClassVar[str]
     """The task's name, which is also that of its first architecture."""
     architectures: ClassVar[Mapping[str, type[Model]]]
@@ -76,6 +78,7 @@ class Writer(Generic[C]):
         return found
 
     def save(self, folder: epath.Path) -> None:
+        """Writes the exported model that `load` opens."""
         folder.mkdir(parents=True, exist_ok=True)
         own, files = self.codec.save(folder)
         settings = {

@@ -16,7 +16,7 @@ Mask = Bool[Array, "#rows #queries keys"]
 
 
 class KeyValues(NamedTuple):
-    """Laid out so that both of attention's products are plain ones, with nothing to transpose."""
+    """Keys and values, laid out so that attention's two products have nothing to transpose."""
 
     keys: Float[Array, "rows heads depth length"]
     values: Float[Array, "rows heads length depth"]
@@ -35,6 +35,7 @@ class KeyValues(NamedTuple):
         )
 
     def overwritten(self, start: Int[Array, ""], new: "KeyValues") -> "KeyValues":
+        """Returns these with `new` in place of the entries from `start` on."""
         return KeyValues(
             jax.lax.dynamic_update_slice_in_dim(self.keys, new.keys, start, axis=3),
             jax.lax.dynamic_update_slice_in_dim(self.values, new.values, start, axis=2),
@@ -77,7 +78,7 @@ class Attention(nn.Module):
 
 
 def _masked(mask: Mask, scores: Scores) -> Scores:
-    """Finite, so that a query with nothing to attend to gives no NaN."""
+    """Returns finite masked scores, so that a query with nothing to attend to gives no NaN."""
     return jnp.where(mask[:, None], scores.astype(jnp.float32), -1e30)
 
 

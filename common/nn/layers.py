@@ -17,7 +17,7 @@ Outputs = Float[Array, "*rows length features"]
 
 
 class Dense(nn.Module):
-    """Has the parameters and the results of Flax's own."""
+    """A dense layer with the parameters and the results of Flax's own."""
 
     features: int
     use_bias: bool = True
@@ -53,7 +53,7 @@ Weights = Float[Array, " width"]
 
 
 class LayerNorm(nn.Module):
-    """Has the parameters and the results of Flax's own, with the gradient written out."""
+    """A layer norm with the parameters and results of Flax's own, and its gradient written out."""
 
     epsilon: float
     dtype: Any = jnp.float32
@@ -93,7 +93,7 @@ _normalise.defvjp(_forward, _backward)
 
 
 class Dropout(nn.Module):
-    """Active when `apply` is given a "dropout" key, and only then."""
+    """Drops elements when `apply` is given a "dropout" key, and only then."""
 
     rate: float
 
@@ -121,7 +121,7 @@ def _drop(rate: float, key: PRNGKeyArray, x: Float[Array, "*shape"]) -> Float[Ar
 
 
 def _hashed_bits(key: PRNGKeyArray, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
-    """A keyed hash of each element's index, with MurmurHash3's mixing constants.
+    """Returns a keyed hash of each element's index, with MurmurHash3's mixing constants.
 
     Threefry spends over a hundred operations on each element. This spends ten, fuses into the
     operation that uses it, and gives the same bits however the array is sharded.

@@ -15,11 +15,12 @@ class Term(NamedTuple):
 
     @classmethod
     def over(cls, values: Float[Array, "*shape"], mask: Bool[Array, "*shape"]) -> "Term":
+        """Returns the sum and the number of the values where `mask` is true."""
         return cls(jnp.where(mask, values, 0).sum(dtype=jnp.float32), mask.sum(dtype=jnp.float32))
 
     @property
     def mean(self) -> Float[Any, ""]:
-        """Zero when there was nothing to count."""
+        """The mean, which is zero when there was nothing to count."""
         return self.total / (self.size + (self.size == 0))
 
 

@@ -41,10 +41,10 @@ class Stage(NamedTuple):
 
     name: str
     share: float
-    """Of the run's steps."""
+    """It takes this fraction of the run's steps."""
     model: "Model"
     initial_params: Callable[[Params | None], Params]
-    """Takes the best parameters of the stage before, if one ran."""
+    """It takes the best parameters of the stage before, if one ran."""
 
 
 class Model(nn.Module):
@@ -60,7 +60,7 @@ class Model(nn.Module):
     config: Any
     """A frozen dataclass, which an exported model stores as JSON. Annotate it with its class."""
     dtype: Any = jnp.float32
-    """Of activations and matrix products. Parameters are float32."""
+    """Activations and matrix products have this type. Parameters are float32."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         # Flax would take a model that one of these makes for a layer of this one.
@@ -203,6 +203,7 @@ class Model(nn.Module):
 
     @classmethod
     def config_class(cls) -> type:
+        """Returns the class with which `config` is annotated."""
         annotations = (inspect.get_annotations(base, eval_str=True) for base in cls.__mro__)
         return next(own["config"] for own in annotations if "config" in own)
 

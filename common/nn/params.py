@@ -29,7 +29,7 @@ def _traced_shapes(model: nn.Module) -> Params:
 
 
 def initialise(model: nn.Module, seed: int, given: Params | None = None) -> Params:
-    """The model's parameters: from `given` where it has them, and otherwise random."""
+    """Returns the model's parameters: from `given` where it has them, and otherwise random."""
     wanted, known = flatten_dict(parameter_shapes(model)), flatten_dict(given or {})
     params = {path: known[path] for path in wanted if path in known}
 
@@ -49,4 +49,5 @@ def rounded(params: Params, dtype: Any) -> dict[str, Array]:
 
 
 def replaced(params: Params, by_path: dict[str, Array]) -> Params:
+    """Returns the tree with the given arrays at their paths, such as `vocabulary/embedding`."""
     return unflatten_dict(flatten_dict(params, sep="/") | by_path, sep="/")

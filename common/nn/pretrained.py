@@ -22,6 +22,7 @@ class BartConfig:
     decoder: TransformerConfig
 
     def adapted(self, vocab_size: int, dropout: float) -> "BartConfig":
+        """Returns the config with a run's vocabulary size and dropout rate."""
         stacks = (replace(stack, dropout=dropout) for stack in (self.encoder, self.decoder))
         return BartConfig(vocab_size, *stacks)
 
@@ -58,7 +59,7 @@ class SentenceBert(nn.Module):
 
     @nn.compact
     def __call__(self, tokens: Tokens) -> Float[Array, "rows *length width"]:
-        """One vector for each row, which holds one text, or without pooling for each token."""
+        """Returns a vector for each row's one text, or without pooling for each token."""
         config, width = self.config, self.config.encoder.width
         words = Vocabulary(config.vocab_size, width, name="vocabulary")(tokens.ids)
         states = Encoder(config.encoder, name="encoder")(words, tokens).states

@@ -13,7 +13,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def placeholder(cls) -> "Tokens":
-        """One token, which is enough to create a model's parameters."""
+        """Returns one token, which is enough to create a model's parameters."""
         zero = jnp.zeros((1, 1), jnp.int32)
         return cls(zero, zero, zero + 1)
 
@@ -24,9 +24,9 @@ class Target(NamedTuple):
     tokens: Tokens
     labels: Int[Any, "rows length"]
     scored: Bool[Any, "rows length"]
-    """False on padding and on the prefix, which is given and not predicted."""
+    """It is false on padding and on the prefix, which is given and not predicted."""
     words: Bool[Any, "rows length"]
-    """Also false on separators, which are not text."""
+    """It is also false on separators, which are not text."""
 
     @classmethod
     def placeholder(cls) -> "Target":
@@ -52,5 +52,5 @@ def concatenate(*parts: Encoded) -> Encoded:
 def same_story(
     queries: Int[Array, "rows queries"], keys: Int[Array, "rows keys"]
 ) -> Bool[Array, "rows queries keys"]:
-    """The attention mask between two sets of segments."""
+    """Returns the attention mask between two sets of segments."""
     return queries[:, :, None] == keys[:, None, :]

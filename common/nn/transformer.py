@@ -70,6 +70,7 @@ class KVCache(NamedTuple):
     """A decoder without an encoder has no memory, and its prompt's entries before its own."""
 
     def with_room(self, length: int) -> "KVCache":
+        """Returns the cache padded to hold `length` positions of each beam."""
         _, beams, entries = self.own_mask.shape
         wanted = self.prompt_mask.shape[1] + length * beams
         return self._replace(
@@ -79,6 +80,8 @@ class KVCache(NamedTuple):
 
 
 class Layer(nn.Module):
+    """A block of self-attention, cross-attention to any memory, and a feed-forward network."""
+
     config: TransformerConfig
     dtype: Any
 

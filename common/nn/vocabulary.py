@@ -35,14 +35,14 @@ class Vocabulary(nn.Module):
         return jnp.take(self.embedding, ids, axis=0)
 
     def logits(self, states: Float[Array, "*shape width"]) -> Float[Array, "*shape vocabulary"]:
-        """In float32, with no probability on the padding."""
+        """Returns float32 logits, with no probability on the padding."""
         table = self.embedding.astype(states.dtype)
         return jnp.matmul(states, table.T, preferred_element_type=jnp.float32) + self._bias()
 
     def losses(
         self, states: Float[Array, "*shape width"], labels: Int[Array, "*shape"]
     ) -> Float[Array, "*shape"]:
-        """The cross-entropy of each label under `logits`.
+        """Returns the cross-entropy of each label under `logits`.
 
         The label's own logit is computed apart, in float32. The others are a step's largest array
         by far, and are kept in the type of `states`.
@@ -73,7 +73,7 @@ def _log_sum_of_others(
     bias: Float[Array, " vocabulary"],
     labels: Int[Array, " n"],
 ) -> Float[Array, " n"]:
-    """The log-sum-exp of all logits but the label's. Its gradient is products and nothing else."""
+    """Returns the log-sum-exp of all logits but the label's. Its gradient is only products."""
     return _forward(states, embedding, bias, labels)[0]
 
 

@@ -60,7 +60,7 @@ class StoryCodec(Codec):
     trimming: Trimming = field(default_factory=Trimming)
     """How the training stories were shortened, and so how stories to score are."""
     event_graph: epath.Path | None = None
-    """Its file, which is read only to plan."""
+    """This file is read only to plan."""
 
     @classmethod
     def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
@@ -97,11 +97,13 @@ class StoryCodec(Codec):
         return self.tokenizer.spell([*example["context"], *example["events"]])
 
     def trimmed(self, stories: list[Story], split: str) -> list[Story]:
+        """Returns a split's stories, shortened and skipped as those of training were."""
         return self.trimming.apply(stories, self.words, split)
 
     @functools.cached_property
     def special(self) -> SpecialTokens:
-        tokenizer, separators = self.tokenizer, self._separators
+        tokenizer = self.tokenizer
+        separators = tuple(map(tokenizer.id_of, self.notation.separators))
         masks = MASKS if self.form.name == "masked" else ()
         inside_masks = {piece for mask in masks for piece in tokenizer.encode_words(mask)[1:]}
         marks = tokenizer.end, tokenizer.start
@@ -131,7 +133,8 @@ class StoryCodec(Codec):
         return list(map(self._example, stories, sentences, events))
 
     def _example(self, story: Story, sentences: list[list[int]], plan: list[list[int]]) -> Example:
-        tokenizer, separators, (first, *rest) = self.tokenizer, self._separators, sentences
+        tokenizer, special = self.tokenizer, self.special
+        first, *rest = sentences
         events, between = [tokenizer.id_of(PLAN_START)], tokenizer.id_of(PLAN_NEXT)
         for event in plan:
             events += [*event, between]
@@ -140,16 +143,12 @@ class StoryCodec(Codec):
             context, events = first, events[:-1]
         else:
             context, events = tokenizer.enclose(first), tokenizer.enclose(events)
-        target = [x for sentence in rest for x in (*sentence, *separators)]
+        text = [x for sentence in rest for x in (*sentence, *special.separators)]
         # Some models read the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
-        return {
-            "context": source[: len(context)],
-            "events": source[len(context) :],
-            "target": token_ids(
-                [*self.special.prefix, *target, tokenizer.end], self.max_tokens, story.origin
-            ),
-        }
+        target = token_ids([*special.prefix, *text, special.end], self.max_tokens, story.origin)
+        cut = len(context)
+        return {"context": source[:cut], "events": source[cut:], "target": target}
 
     def words(
         self, groups: Sequence[Sequence[str]], bare_masks: bool = False
@@ -161,7 +160,3 @@ class StoryCodec(Codec):
         if self.notation.leading_space:
             texts = [" " + text for text in texts]
         return regrouped(self.tokenizer.encode_many(texts), groups)
-
-    @property
-    def _separators(self) -> tuple[int, ...]:
-        return tuple(map(self.tokenizer.id_of, self.notation.separators))

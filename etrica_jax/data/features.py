@@ -25,10 +25,10 @@ class Sentences(NamedTuple):
 
     tokens: Tokens
     separators: Int[Any, "rows slots n"]
-    """Where in the row each ends."""
+    """It holds where in the row each sentence ends."""
     similarities: Float[Any, "rows slots n n"]
     places: Int[Any, "rows slots n"]
-    """Of each in the true story."""
+    """It holds each sentence's place in the true story."""
     real: Bool[Any, "rows slots n"]
 
     @property

@@ -13,7 +13,6 @@ from common.text.table import report_skipped
 
 log = logging.getLogger("storygen")
 
-
 Tokenise = Callable[[Sequence[Sequence[str]]], list[list[list[int]]]]
 """Returns the token ids of each sentence of each story."""
 
@@ -22,7 +21,7 @@ Tokenise = Callable[[Sequence[Sequence[str]]], list[list[list[int]]]]
 class Trimming:
     max_sentences: int | None = None
     max_tokens: int | None = None
-    """Of the whole story, with one for each sentence's separator."""
+    """This counts the whole story, with one token for each sentence's separator."""
 
     def __post_init__(self) -> None:
         for key, value in vars(self).items():

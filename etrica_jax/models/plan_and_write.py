@@ -27,7 +27,7 @@ class PlanAndWriteConfig:
     vocab_size: int
     decoder: TransformerConfig
     recurrent_width: int
-    """Of each direction."""
+    """Each direction has this width."""
     recurrent_layers: int
 
     def __post_init__(self) -> None:

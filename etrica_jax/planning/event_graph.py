@@ -20,7 +20,7 @@ class StoryPath(NamedTuple):
     """A story's way through the graph, in the corpus' form."""
 
     words: list[str]
-    """What it is about: the stems of its text so far, once each."""
+    """These tell what it is about: the stems of its text so far, once each."""
     events: list[str]
 
     @classmethod
@@ -61,7 +61,7 @@ class EventGraph:
 def story_paths(
     stories: Sequence[Sequence[str]], chains: Sequence[Sequence[str]], form: TextForm
 ) -> list[StoryPath]:
-    """Finds each story's path from its sentences and its events, on every core."""
+    """Returns each story's path, found on every core from its sentences and its events."""
     pairs = list(zip(stories, chains, strict=True))
     return list(in_workers(functools.partial(_path, form), pairs, seconds_each=5e-4))
 
@@ -72,7 +72,7 @@ def _path(form: TextForm, story: tuple[Sequence[str], Sequence[str]]) -> StoryPa
 
 
 def trigger_of(event: str) -> str:
-    """Its verb. From the text alone, since given events come without a parse."""
+    """Returns the event's verb, from its text alone, since given events come without a parse."""
     words = re.sub(r"\Bn't", " n't", event.lower()).split()
     return next((word for word in words if word not in _NEGATIONS), words[0])
 

@@ -9,18 +9,18 @@ _ROLES = {"prt", "neg", "agent", "dobj", "acomp", "ccomp", "xcomp"}
 
 
 def extract_events(stories: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
-    """One event for every sentence of each story."""
+    """Returns one event for every sentence of each story."""
     return list(map_parsed(_events, stories, seconds_each=1e-4, tagged=False))
 
 
 def plans_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
-    """Each story's given events, or else those of its sentences after the first."""
+    """Returns each story's given events, or else those of its sentences after the first."""
     extracted = extract_events([s.sentences[1:] if s.plan is None else () for s in stories])
     return [story.plan or found for story, found in zip(stories, extracted, strict=True)]
 
 
 def chains_of(stories: Sequence[Story]) -> list[tuple[str, ...]]:
-    """The event of each story's first sentence, and then its plan."""
+    """Returns the event of each story's first sentence, and then its plan."""
     extracted = extract_events([s.sentences[:1] if s.plan else s.sentences for s in stories])
     return [(*found, *(story.plan or ())) for story, found in zip(stories, extracted, strict=True)]
 

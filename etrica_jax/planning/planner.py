@@ -46,7 +46,7 @@ class Planner:
         self._rarity, self._topics = _tf_idf(graph.topics, len(graph.words))
 
     def walk(self, start: StoryPath, length: int, rng: np.random.Generator) -> list[str]:
-        """`length` events to follow those of `start`. No weight is zero, so it never dead-ends."""
+        """Returns `length` events to follow `start`. No weight is zero, so it never dead-ends."""
         events, relevance = list(start.events), self.relevance(start.words)
         for progress in progress_of(length):
             weights = self.chances(relevance, events[-1], progress) ** _SHARPNESS
@@ -57,7 +57,7 @@ class Planner:
         return events[len(start.events) :]
 
     def relevance(self, words: Sequence[str]) -> Edges:
-        """How much each edge counts after a context with these words."""
+        """Returns how much each edge counts after a context with these words."""
         context = np.zeros(len(self._rarity))
         known = [self._word_ids[word] for word in words if word in self._word_ids]
         context[known] = self._rarity[known]
@@ -68,7 +68,7 @@ class Planner:
         return counts
 
     def chances(self, relevance: Edges, event: str, progress: float) -> Edges:
-        """That each edge's target is what follows `event`."""
+        """Returns, for each edge, the probability that its target follows `event`."""
         source, trigger = self._find(event)
         counts = relevance * np.exp(-_PACE * np.abs(self._progress - progress))
         counts /= counts.mean()
@@ -82,7 +82,7 @@ class Planner:
         return chances
 
     def _find(self, event: str) -> tuple[int, int]:
-        """Its number and its trigger's, or -1 for one that training did not have."""
+        """Returns the event's id and its trigger's, or -1 for one that training did not have."""
         return self._event_ids.get(event, -1), self.trigger_ids.get(trigger_of(event), -1)
 
 
@@ -91,14 +91,14 @@ def _ids(names: Sequence[str]) -> dict[str, int]:
 
 
 def progress_of(length: int) -> Float[np.ndarray, " length"]:
-    """How far through a plan each of its events is: the last is at 1."""
+    """Returns how far through a plan each of its events is. The last is at 1."""
     return np.linspace(1, 0, length)[::-1]
 
 
 def _tf_idf(
     topics: Sequence[Sequence[int]], size: int
 ) -> tuple[Float[np.ndarray, " words"], "scipy.sparse.csr_array"]:
-    """Each word's inverse document frequency, and each story as a unit vector of those."""
+    """Returns each word's inverse document frequency, and each story as a unit vector of those."""
     words: Int[np.ndarray, " n"] = np.array([word for topic in topics for word in topic], int)
     stories = np.repeat(np.arange(len(topics)), list(map(len, topics)))
     rarity = np.log((len(topics) + 1) / np.bincount(words, minlength=size))

@@ -23,14 +23,14 @@ def sentiment(ending: str) -> str:
 
 
 def context_of(story: Story, drop_ending: bool) -> tuple[str, ...]:
-    """Every sentence, unless the layout or the user says that the last is the ending."""
+    """Returns every sentence, but the last if the layout or the user says that it is the ending."""
     context = story.sentences[:-1] if story.ending_marked or drop_ending else story.sentences
     require(context, f"{story.origin}: has no sentence before its ending")
     return context
 
 
 def unfinished(context: str | Sequence[str], origin: str = "the context") -> Story:
-    """A story whose ending is still empty."""
+    """Returns the story with this context, and an ending that is still empty."""
     sentences = split_sentences(context) if isinstance(context, str) else context
     require(sentences and all(map(str.strip, sentences)), f"{origin} is empty, or a sentence is")
     return Story((*sentences, ""), origin)

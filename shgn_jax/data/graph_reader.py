@@ -27,6 +27,7 @@ GRAPH, _WORDS = "graph.json", "words.json"
 
 
 def words_of(text: str) -> list[str]:
+    """Returns the text's words in lower case, split as GloVe's are."""
     return split_punctuation(text.lower()).replace("'s ", " 's ").replace("n't", " n't").split()
 
 
@@ -42,12 +43,13 @@ class WordIndexer:
             return cls(json.loads(file.read_text()))
 
     def save(self, folder: epath.Path) -> list[str]:
-        """Returns the names of the files that need a checksum."""
+        """Writes the vocabulary, and returns the names of the files that need a checksum."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _WORDS).write_text(json.dumps(list(self.vocabulary)))
         return [_WORDS]
 
     def embed(self, texts: Sequence[str]) -> Int[np.ndarray, "texts max_words"]:
+        """Returns the numbers of each text's first `MAX_WORDS` words."""
         numbers = {word: number for number, word in enumerate(self.vocabulary, FIRST_WORD)}
         table, shortened = np.zeros((len(texts), MAX_WORDS), np.int32), 0
         for row, words in zip(table, map(words_of, texts), strict=True):
@@ -85,7 +87,7 @@ class GraphReader:
         return cls(GraphBuilder(settings, knowledge, donors), encoder.load(folder / "node_encoder"))
 
     def save(self, folder: epath.Path) -> list[str]:
-        """Returns the files that need a checksum."""
+        """Writes what `load` reads, and returns the names of the files that need a checksum."""
         builder, files = self.builder, [GRAPH]
         files += [f"node_encoder/{x}" for x in self.encoder.save(folder / "node_encoder")]
         if builder.knowledge is not None:

@@ -18,7 +18,7 @@ _WELL_KNOWN = 5  # Neighbours.
 
 
 def find_concepts(knowledge: Knowledge, sentences: Sequence[Parse], limit: int) -> Links:
-    """The best concepts that are one hop from words of more than one sentence.
+    """Returns the best concepts that are one hop from words of more than one sentence.
 
     A concept ranks higher the more sentences and different lemmas reach it, and lower the more
     neighbours it has, since a hub such as "person" is close to any story.
@@ -51,14 +51,14 @@ class Donors:
     """The concepts of some training stories, which the `shuffled_knowledge` control hands out."""
 
     concepts: dict[str, Links]
-    """By `key` of the story that they came from."""
+    """Each story's concepts are under its `key`."""
 
     @staticmethod
     def key(context: Sequence[str]) -> str:
         return fingerprint(list(context))[:12]
 
     def concepts_for(self, context: Sequence[str]) -> Links:
-        """Another story's, chosen by this story's text so that it is the same in any batch."""
+        """Returns another story's concepts, chosen by this text so as to be alike in any batch."""
         own, keys = self.key(context), list(self.concepts)
         index = int(own, 16) % len(keys)
         donor = keys[index - 1] if keys[index] == own else keys[index]

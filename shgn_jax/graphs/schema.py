@@ -47,5 +47,5 @@ def edge_name(source: str, target: str) -> str:
 
 
 def present(node_types: Collection[str]) -> list[str]:
-    """The given types in their order, which JAX does not keep for a dictionary's keys."""
+    """Returns the given types in their order, which JAX does not keep for a dictionary's keys."""
     return [kind for kind in NODE_TYPES if kind in node_types]

@@ -30,27 +30,28 @@ class StoryGraph:
 
     @property
     def texts(self) -> dict[str, list[str]]:
-        """Of each type's nodes."""
-        texts = [""] * self.has_global, self.sentences, list(self.words), list(self.concepts)
+        """The texts of each type's nodes."""
+        global_texts = [""] if self.has_global else []
+        texts = global_texts, self.sentences, list(self.words), list(self.concepts)
         return dict(zip(NODE_TYPES, texts, strict=True))
 
     @property
     def edges(self) -> dict[tuple[str, str], list[tuple[int, int]]]:
         """For each edge type, (source, target) pairs, each an index among its own type's nodes."""
-        everywhere = [list(range(len(self.sentences)))]
+        every_sentence = list(range(len(self.sentences)))
         joined = {
-            "global": everywhere * self.has_global,
+            "global": [every_sentence] if self.has_global else [],
             "word": list(self.words.values()),
             "knowledge": list(self.concepts.values()),
         }
-        edges = {("sentence", "sentence"): list(itertools.pairwise(range(len(self.sentences))))}
+        edges = {("sentence", "sentence"): list(itertools.pairwise(every_sentence))}
         for kind, nodes in joined.items():
             edges[kind, "sentence"] = [(n, s) for n, linked in enumerate(nodes) for s in linked]
             edges["sentence", kind] = [(s, n) for n, s in edges[kind, "sentence"]]
         return {kind: edges[kind] for kind in EDGE_TYPES}
 
     def to_jraph(self) -> "jraph.GraphsTuple":
-        """`nodes` holds each type's texts, and `edges` each edge's index in `EDGE_TYPES`."""
+        """Returns a graph whose nodes are each type's texts, and whose edges index `EDGE_TYPES`."""
         import jraph  # Here, as it imports JAX, which the workers that build graphs must not.
 
         counts = [len(texts) for texts in self.texts.values()]
@@ -72,12 +73,13 @@ class GraphBuilder:
     donors: Donors | None = None
 
     def build(self, contexts: Sequence[Sequence[str]]) -> Iterator[StoryGraph]:
+        """Returns the graph of each context, which is a list of sentences."""
         if self.settings.lower_case:  # Before parsing, which reads case too.
             contexts = [[lower(join_tokens(x)) for x in context] for context in contexts]
         return map_parsed(self._graph, contexts, seconds_each=1e-3)
 
     def with_donors(self, contexts: Sequence[Sequence[str]]) -> "GraphBuilder":
-        """A builder that gives each story the concepts of another of `contexts`."""
+        """Returns a builder that gives each story the concepts of another of `contexts`."""
         graphs = self.build(contexts[:_DONORS])
         return replace(self, donors=Donors({Donors.key(g.sentences): g.concepts for g in graphs}))
 

@@ -65,7 +65,7 @@ class GraphLayer(nn.Module):
         return graph._replace(nodes=updated)
 
     def _project(self, role: str, nodes: Nodes) -> dict[str, Float[Array, "rows _n heads depth"]]:
-        """With a matrix for each type of node."""
+        """Returns the nodes split into heads, after a dense layer for each type of node."""
         projected = {
             kind: Dense(x.shape[-1], dtype=self.dtype, name=f"{role}_{kind}")(x)
             for kind, x in nodes.items()
@@ -98,7 +98,7 @@ def _attend(
     sources: Int[Array, " edges"],
     receivers: Int[Array, " edges"],
 ) -> tuple[Float[Array, "nodes+1 heads depth"], Float[Array, "edges heads"]]:
-    """Each node's weighted sum of its messages, and the weights. Sums are in float32."""
+    """Returns each node's weighted sum of its messages, in float32, and the weights."""
 
     def at(x: Array, index: Array) -> Array:
         return jnp.take(x, index, axis=0, mode="clip").astype(jnp.float32)
@@ -111,6 +111,8 @@ def _attend(
 
 
 class GraphTransformer(nn.Module):
+    """Takes a graph with first node vectors, and returns each type's final ones."""
+
     layers: int
     heads: int
     form: str = "paper"

@@ -20,7 +20,7 @@ from shgn_jax.models.hgt import Nodes
 @dataclass(frozen=True)
 class FeatureConfig:
     width: int
-    """Of the sentence encoder's vectors, or of GloVe's."""
+    """The sentence encoder's vectors, or GloVe's, have this width."""
     projected: bool
     """Whether a dense layer takes the sentence encoder's vectors to the model's width."""
     lstm_vocabulary: int = 0
@@ -39,7 +39,7 @@ class BiLstm(nn.Module):
         )
 
     def __call__(self, words: Int[Array, "rows nodes words"]) -> Float[Array, "rows nodes width"]:
-        """The last hidden state in each direction, side by side."""
+        """Returns the last hidden state in each direction, side by side."""
         vectors, lengths = self.words(words), jnp.maximum((words > 0).sum(-1), 1)
         flat, flat_lengths = vectors.reshape(-1, *vectors.shape[2:]), lengths.ravel()
         carries = [
@@ -49,6 +49,8 @@ class BiLstm(nn.Module):
 
 
 class Initialiser(nn.Module):
+    """Takes each type's node features, and returns vectors of the model's width."""
+
     features: FeatureConfig
     width: int
     dtype: Any = jnp.float32
@@ -113,7 +115,7 @@ def align(
 def _regress(
     features: Float[np.ndarray, "words features"], embeddings: Float[np.ndarray, "words width"]
 ) -> tuple[Float[np.ndarray, "features width"], Float[np.ndarray, " width"]]:
-    """The dense layer that best takes a word's features to its embedding, at unit variance."""
+    """Returns the dense layer that best takes word features to embeddings, at unit variance."""
     x = np.asarray(jax.nn.standardize(features), np.float64)
     centred, y = x - x.mean(0), embeddings - embeddings.mean(0)
     kernel = np.linalg.solve(centred.T @ centred + _RIDGE * np.eye(x.shape[1]), centred.T @ y)

@@ -50,7 +50,7 @@ class ShgnConfig:
     vocab_size: int
     decoder: TransformerConfig
     text_encoder: TransformerConfig | None
-    """BART's, for `hybrid` and `bart`. Without it the decoder is BERT."""
+    """This is BART's encoder, for `hybrid` and `bart`. Without it the decoder is BERT."""
     graph: GraphConfig | None
     sentiment_weight: float
     clue_weight: float
@@ -87,7 +87,7 @@ class Shgn(Model):
 
     @classmethod
     def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
-        """The size of the node features is not known yet; `fitted` fills it in."""
+        """Returns the model without the size of its node features, which `fitted` fills in."""
         model, checkpoint = config.model, Checkpoint.find(cls.pretrained(config))
         vocab_size, encoder, graph = checkpoint.json()["vocab_size"], None, None
         if model.backbone == "bart":

@@ -12,7 +12,7 @@ from common.nn.vocabulary import BLOCK
 
 
 class BeamSearch(NamedTuple):
-    """Beams are in order, best first. An empty place scores -inf."""
+    """The state of a beam search. Beams are in order, best first; an empty place scores -inf."""
 
     live: Int[Array, "stories beams length"]
     live_scores: Float[Array, "stories beams"]
@@ -41,6 +41,7 @@ class BeamSearch(NamedTuple):
         search: Search,
         special: SpecialTokens,
     ) -> "BeamSearch":
+        """Returns the state after one more token, given the logits that follow `index`."""
         stories, beams, _ = self.live.shape
         totals = self.live_scores[..., None] + rules(jax.nn.log_softmax(logits))
         # Twice as many candidates as beams, since each beam may end.
@@ -71,7 +72,7 @@ def _pick(values: Array, places: Int[Array, "stories picks"]) -> Array:
 def _top_k(
     scores: Float[Array, "stories candidates"], k: int
 ) -> tuple[Float[Array, "stories k"], Int[Array, "stories k"]]:
-    """The best `k` lie in the `k` blocks with the highest maxima, so only those are ranked."""
+    """Returns the best `k` and their places, which lie in the `k` blocks with highest maxima."""
     width = math.gcd(scores.shape[1], BLOCK)
     blocks = scores.reshape(len(scores), -1, width)
     best_blocks = jax.lax.top_k(blocks.max(-1), min(k, blocks.shape[1]))[1]

@@ -19,7 +19,7 @@ def constrain(
     sentences: Int[Array, " stories"] | None,
     scores: Scores,
 ) -> Scores:
-    """The scores of the token after `index`, with the forbidden ones at -inf."""
+    """Returns the scores of the token after `index`, with the forbidden ones at -inf."""
     if 0 < search.no_repeat_ngram_size <= tokens.shape[-1]:
         scores = _block_repeats(scores, tokens, index, search.no_repeat_ngram_size, special)
     if sentences is not None:
@@ -64,7 +64,8 @@ def _hold_to_sentences(
     """A story with 0 `sentences` is left free."""
     separator, latest = special.separators[0], tokens[..., index]
     owed = sentences[:, None] - jnp.sum(tokens == separator, axis=-1)
-    unstarted = ~special.is_word(latest) | (index < len(special.prefix))
+    after_separator = jnp.isin(latest, jnp.array(special.separators, jnp.int32))
+    unstarted = after_separator | (index < len(special.prefix))
     # Each sentence still owed needs a word and its separators.
     out_of_room = special.last_index(search) - index < (1 + len(special.separators)) * owed
     held = _forbid(scores, owed > 0, special.end)

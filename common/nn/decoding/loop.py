@@ -54,7 +54,7 @@ def decode(
     special: SpecialTokens,
     sentences: Int[Array, " stories"] | None = None,
 ) -> Int[Array, "stories*candidates room"]:
-    """The tokens after the prefix for each of `keys`, padded after the end token.
+    """Returns the tokens after the prefix for each of `keys`, padded after the end token.
 
     `sentences` holds each story to that many, or leaves it free where it is 0.
     """

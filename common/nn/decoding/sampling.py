@@ -43,6 +43,8 @@ class Sampling(NamedTuple):
         search: Search,
         special: SpecialTokens,
     ) -> "Sampling":
+        """Returns the state after one more token, given the logits that follow `index`."""
+
         def draw(key: PRNGKeyArray, candidate: Array, logits: Array) -> Int[Array, ""]:
             key = jax.random.fold_in(jax.random.fold_in(key, index), candidate)
             weights = jnp.exp((logits - logits.max()) * search.inverse_temperature)

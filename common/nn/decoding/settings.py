@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from common.base.errors import require, require_finite, require_positive
 
@@ -20,7 +20,7 @@ _LEAST_TEMPERATURE = 1e-35
 
 @dataclass(frozen=True)
 class Decoding:
-    """Names and meanings are those of `transformers`, but for `candidates`."""
+    """How to decode. Names and meanings are those of `transformers`, but for `candidates`."""
 
     max_new_tokens: int
     do_sample: bool = False
@@ -30,7 +30,7 @@ class Decoding:
     length_penalty: float = 1.0
     no_repeat_ngram_size: int = 0
     candidates: int = 1
-    """Samples of each story, of which the best is kept."""
+    """So many samples are drawn for each story, and the best is kept."""
 
     def __post_init__(self) -> None:
         require_positive("", self, "max_new_tokens", "temperature", "num_beams", "candidates")
@@ -128,10 +128,7 @@ class SpecialTokens:
     separators: tuple[int, ...] = ()
     """The tokens that follow each sentence."""
     repeatable: tuple[int, ...] = ()
-    """Exempt from n-gram blocking, which would otherwise break a name mask in the middle."""
-
-    def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
-        return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
+    """These are exempt from n-gram blocking, which would break a name mask in the middle."""
 
     def require_room(self, max_new_tokens: int, positions: int) -> None:
         """Checks that a decoder with so many positions can hold the prefix and the new tokens."""
@@ -147,5 +144,6 @@ class SpecialTokens:
         return len(self.prefix) + search.max_new_tokens - 1
 
     def blank(self, rows: int, search: Search) -> Int[Array, "rows length"]:
+        """Returns rows of padding that start with the first token of the prefix."""
         tokens = jnp.full((rows, len(self.prefix) + search.room), self.pad, jnp.int32)
         return tokens.at[:, 0].set(self.prefix[0])
