@@ -64,8 +64,7 @@ def _hold_to_sentences(
     """A story with 0 `sentences` is left free."""
     separator, latest = special.separators[0], tokens[..., index]
     owed = sentences[:, None] - jnp.sum(tokens == separator, axis=-1)
-    after_separator = jnp.isin(latest, jnp.array(special.separators, jnp.int32))
-    unstarted = after_separator | (index < len(special.prefix))
+    unstarted = ~special.is_word(latest) | (index < len(special.prefix))
     # Each sentence still owed needs a word and its separators.
     out_of_room = special.last_index(search) - index < (1 + len(special.separators)) * owed
     held = _forbid(scores, owed > 0, special.end)

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from common.base.errors import require, require_finite, require_positive
 
@@ -129,6 +129,9 @@ class SpecialTokens:
     """The tokens that follow each sentence."""
     repeatable: tuple[int, ...] = ()
     """These are exempt from n-gram blocking, which would break a name mask in the middle."""
+
+    def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
+        return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
 
     def require_room(self, max_new_tokens: int, positions: int) -> None:
         """Checks that a decoder with so many positions can hold the prefix and the new tokens."""
