@@ -15,6 +15,8 @@ _TOKEN = re.compile(
 
 
 class Word(NamedTuple):
+    """A word's stem, the index of its sentence, and its span of characters there."""
+
     stem: str
     sentence: int
     start: int
@@ -22,6 +24,7 @@ class Word(NamedTuple):
 
 
 def adherence(outputs: Sequence[Output]) -> Tally:
+    """Returns the share of each story's planned events that it carries out."""
     return averaged(
         share_carried_out(o.events, o.prediction) if o.events else None for o in outputs
     )
@@ -32,7 +35,7 @@ def share_carried_out(events: Sequence[str], story: str) -> float:
 
 
 def carried_out(events: Sequence[str], story: Sequence[str]) -> list[list[Word]]:
-    """The words of the most events that follow one another in the story as in the plan.
+    """Returns the words of the most events that follow one another in the story as in the plan.
 
     An event's words must stand in one sentence and in order, with any others between them.
     """

@@ -32,7 +32,7 @@ class Output:
 
 
 def words(text: str) -> list[str]:
-    """The same whatever the letter case, and whether punctuation is attached or not."""
+    """Returns the same tokens whatever the letter case, and whether punctuation is attached."""
     text = re.sub(r"``|''", '"', text.lower())
     # Treebank tokens set these apart, but they are parts of words: $4.50, 5% and boys'.
     text = re.sub(r"(?<=\$) (?=\d)|(?<=\d) (?=%)|(?<=s) (?='(?!\w))", "", text)
@@ -41,6 +41,7 @@ def words(text: str) -> list[str]:
 
 @functools.lru_cache(1 << 15)  # Several scores ask for each text's.
 def sentences(text: str) -> tuple[str, ...]:
+    """Returns the sentences of a text, each as its `words` with spaces between them."""
     return tuple(split_sentences(" ".join(words(text))))
 
 
@@ -49,7 +50,7 @@ def ngrams(tokens: Sequence[str], n: int) -> list[tuple[str, ...]]:
 
 
 def baselines(outputs: Sequence[Output]) -> dict[str, list[str]]:
-    """The predictions of each baseline that these stories have the inputs for."""
+    """Returns the predictions of each baseline that these stories have the inputs for."""
     found = {"another_story": [output.reference for output in (*outputs[1:], outputs[0])]}
     if outputs[0].context is not None:
         found["copy_last_sentence"] = [

@@ -20,7 +20,7 @@ _ORDERS = range(1, 5)
 
 
 def bleu(predictions: Texts, references: Texts, suffix: str = "") -> Tallies:
-    """NLTK's unsmoothed corpus BLEU-1 to 4."""
+    """Returns the counts for NLTK's unsmoothed corpus BLEU-1 to 4."""
     from nltk.translate.bleu_score import modified_precision
 
     def counts(prediction: Sequence[str], reference: Sequence[str]) -> list[int]:
@@ -35,7 +35,7 @@ def bleu(predictions: Texts, references: Texts, suffix: str = "") -> Tallies:
 def rouge(
     predictions: Sequence[str], references: Sequence[str], suffix: str = "", weight: float = 1
 ) -> Tallies:
-    """Stemmed F1. ROUGE-L's precision and recall are raised to 1 / `weight`, as in py-rouge."""
+    """Returns stemmed F1. ROUGE-L's precision and recall are raised to 1 / `weight` (py-rouge)."""
     pairs = np.array(list(map(_rouges, predictions, references)))
     pairs[:, -1] **= 1 / weight
     precision, recall = pairs.T
@@ -60,18 +60,18 @@ def _scorer() -> Any:
 
 
 def lr2(texts: Texts) -> Tally:
-    """The stories in which some 4-gram occurs twice."""
+    """Returns, for each story, whether some 4-gram occurs twice in it."""
     return averaged(len(set(ngrams(text, 4))) < len(text) - 3 for text in texts)
 
 
 def distinct4(texts: Texts) -> float:
-    """Distinct 4-grams over all 4-grams, in all the stories together."""
+    """Returns distinct 4-grams over all 4-grams, in all the stories together."""
     grams = [gram for text in texts for gram in ngrams(text, 4)]
     return len(set(grams)) / max(len(grams), 1)
 
 
 def repetition(given: Sequence[str], written: Sequence[str], size: int) -> list[float]:
-    """Each written sentence's share of n-grams that an earlier one has, averaged over those."""
+    """Returns each written sentence's mean share of n-grams in common with an earlier one."""
     grams = [set(ngrams(sentence.split(), size)) for sentence in (*given, *written)]
     return [
         fmean([len(own & earlier) for earlier in grams[:place]] or [0]) / max(len(own), 1)

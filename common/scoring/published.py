@@ -85,7 +85,7 @@ def _decoded(text: str) -> str:
 def etrica_perplexity(
     losses: Float[np.ndarray, " stories"], lengths: Int[np.ndarray, " stories"]
 ) -> float:
-    """From the mean over batches of a mean over positions, where padding has no loss."""
+    """Returns the perplexity from a mean over batches of a mean over positions, padding too."""
     starts = np.arange(0, len(losses), _ETRICA_BATCH_SIZE)
     positions = np.maximum.reduceat(lengths, starts) * np.diff([*starts, len(losses)])
     return float(np.exp(np.mean(np.add.reduceat(losses, starts) / positions)))

@@ -14,7 +14,7 @@ Embed = Callable[[Sequence[str]], Float[np.ndarray, "texts width"]]
 
 
 def summed_glove(path: Path, texts: Sequence[str]) -> Float[np.ndarray, "texts width"]:
-    """The sum of each text's word vectors, without stop words, masks and punctuation."""
+    """Returns the sum of each text's word vectors, without stop words, masks and punctuation."""
     content = list(map(_content_words, texts))
     vectors = read_glove(path, {word for text in content for word in text})
     zero = np.zeros_like(next(iter(read_glove(path, wanted=None).values())))
@@ -45,7 +45,7 @@ def _content_words(text: str) -> list[str]:
 
 
 def relatedness(outputs: Sequence[Output], embed: Embed) -> dict[str, list[list[float]]]:
-    """Each written sentence's cosine with the next, and with the context. No vector gives 0."""
+    """Returns each sentence's cosine with the next and with the context, or 0 without a vector."""
     stories = [[" ".join(sentences(o.context or "")), *sentences(o.prediction)] for o in outputs]
     vectors = embed([text for story in stories for text in story])
     vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

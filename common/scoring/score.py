@@ -25,15 +25,15 @@ class Scorer:
     paper: str
     """`etrica` or `shgn`: whose procedure the `_published` scores follow."""
     tokenizer: Tokenizer | None = None
-    """BART's, without which EtriCA's subword scores are left out."""
+    """BART's tokenizer, without which EtriCA's subword scores are left out."""
     embedders: Mapping[str, Embed] = field(default_factory=dict)
-    """For coherence and relevance, by the suffix of their names."""
+    """These give the vectors for coherence and relevance. A key is the scores' suffix."""
     metrics: Mapping[str, Metric] = field(default_factory=dict)
-    """The optional ones, by name."""
+    """The optional metrics, by name."""
     checks: Sequence[Check] = ()
     """Each warns of text that one of the embedders or metrics cannot read."""
     bertscore: str = ""
-    """Its model and layer, for the signature."""
+    """BERTScore's model and layer, which the signature records."""
 
     def signature(self, outputs: Sequence[Output]) -> Signature:
         references = fingerprint([words(output.composed().reference) for output in outputs])
@@ -64,6 +64,6 @@ class Scorer:
         return scored
 
     def score_instead(self, outputs: Sequence[Output], predictions: Sequence[str]) -> Scored:
-        """Another system, on the same stories."""
+        """Returns the scores of another system's `predictions` for the same stories."""
         pairs = zip(outputs, predictions, strict=True)
         return self.score([replace(output, prediction=text) for output, text in pairs])

@@ -44,7 +44,7 @@ def stories_file(scores: Path) -> Path | None:
 
 
 def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:
-    """The scores, and their stories if those are still beside them."""
+    """Returns the scores, and their stories if those are still beside them."""
     scores = parse_json(read_text(path), path)
     require(
         isinstance(scores, dict) and isinstance(scores.get("signature"), str) and "count" in scores,

@@ -25,14 +25,16 @@ class Scored:
         return summed | self.others
 
     def add_tokens(self, predictions: Texts, references: Texts, suffix: str = "") -> None:
+        """Adds the scores that are counted on tokens: BLEU, LR-2 and distinct-4."""
         self.tallies.update(bleu(predictions, references, suffix))
         self.tallies[f"lr2{suffix}"] = lr2(predictions)
         self.others[f"distinct4{suffix}"] = distinct4(predictions)
 
     def add_by_sentence(self, name: str, values: Sequence[Sequence[float]]) -> None:
-        """An empty story scores zero, and one too short to have a value is left out.
+        """Adds a score from the values of each story's sentences.
 
-        If most are too short, as endings are for coherence, there is no score.
+        An empty story scores zero, and one too short to have a value is left out. If most are too
+        short, as endings are for coherence, there is no score.
         """
         if 2 * sum(map(bool, values)) >= sum(bool(o.prediction.strip()) for o in self.outputs) > 0:
             self.others[f"{name}_by_sentence"] = by_place(values)

@@ -17,12 +17,12 @@ _AT_A_TIME = 250
 
 
 def averaged(values: Iterable[float | None]) -> Tally:
-    """For a mean over the stories that have a value."""
+    """Returns the tally of a mean over the stories that have a value."""
     return np.array([(value or 0, value is not None) for value in values], float)
 
 
 def by_place(values: Sequence[Sequence[float]]) -> list[float]:
-    """The mean of the stories' first values, of their second, and so on while a tenth have one."""
+    """Returns the mean of the stories' first values, second values, ..., while a tenth have one."""
     places = range(sorted(map(len, values), reverse=True)[len(values) // 10])
     return [float(np.mean([own[n] for own in values if n < len(own)])) for n in places]
 
@@ -30,6 +30,7 @@ def by_place(values: Sequence[Sequence[float]]) -> list[float]:
 def value_of(
     name: str, sums: Float[np.ndarray, "*samples counts"]
 ) -> Float[np.ndarray, "*samples"]:
+    """Returns the score of that name, from the sum of its tally's rows."""
     if name.startswith("bleu"):
         return _bleu(sums)
     mean = sums[..., 0] / np.maximum(sums[..., 1], 1)
@@ -37,14 +38,14 @@ def value_of(
 
 
 def _bleu(sums: Float[np.ndarray, "*samples counts"]) -> Float[np.ndarray, "*samples"]:
-    """From the two sides' lengths, then the matched and written n-grams of each order."""
+    """Returns BLEU from the two sides' lengths, then each order's matched and written n-grams."""
     precisions = sums[..., 2::2] / sums[..., 3::2]
     brevity = np.exp(np.minimum(1 - sums[..., 1] / np.maximum(sums[..., 0], 1), 0))
     return 100 * brevity * precisions.prod(-1) ** (1 / precisions.shape[-1])
 
 
 def intervals(tallies: Tallies) -> dict[str, list[float]]:
-    """95% percentile intervals, from the stories drawn with replacement."""
+    """Returns 95% percentile intervals, from the stories drawn with replacement."""
     rng, stories = np.random.default_rng(0), len(next(iter(tallies.values())))
     found: dict[str, list[np.ndarray]] = {name: [] for name in tallies}
     for _ in range(RESAMPLES // _AT_A_TIME):
@@ -55,7 +56,7 @@ def intervals(tallies: Tallies) -> dict[str, list[float]]:
 
 
 def p_values(first: Tallies, second: Tallies) -> dict[str, float]:
-    """A two-sided paired permutation test: the systems swap their texts for random stories."""
+    """Returns two-sided p-values of a paired permutation test, which swaps random stories."""
     rng, stories = np.random.default_rng(0), len(next(iter(first.values())))
     as_far_apart = {name: 0 for name in first if name in second}
     for _ in range(PERMUTATIONS // _AT_A_TIME):

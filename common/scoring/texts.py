@@ -1,6 +1,5 @@
 """Reads the texts that are scored or rated: predictions, references, contexts and plans."""
 
-import contextlib
 import re
 from collections import Counter
 from collections.abc import Sized
@@ -9,13 +8,12 @@ from typing import Any
 
 from common.base.errors import UserError, require
 from common.scoring.output import Output
-from common.text import limits
 from common.text.files import lines_of, name_of, read_text, suffix_of
 from common.text.layouts import tables
 from common.text.layouts.arrow import ARROW_SUFFIXES
 from common.text.layouts.json_values import read_json
 from common.text.plans import parse_plan
-from common.text.readers import JSON_SUFFIXES, read_rows
+from common.text.readers import JSON_SUFFIXES, read_rows, without_fences
 from common.text.reading import AS_USUAL, Reading
 from common.text.records import stories_of, texts_in
 from common.text.roles import by_kind
@@ -38,6 +36,7 @@ _NAMED_AS = {
     "context": ("context", "text"),
     "events": ("events",),
 }
+_MAX_WORDS = 10_000  # ROUGE-L takes time and memory that grow with the square.
 _LINES = "a text a line"
 # Stricter than for stories, since a model may start a text with any bracket.
 _JSON = re.compile(r'[\s\[]*(\{\s*"[^"]+"\s*:|\[\s*"[^"]*"\s*,\s*"[^\0]*\]\s*\Z)')
@@ -99,24 +98,21 @@ def _text(table: Table, origin: str, fields: dict[str, Any], names: list[str], r
     require(names[0] in fields, f'{origin}: has no "{names[0]}"')
     value = fields["line"] if table.layout == _LINES else texts_in(fields, names, origin)
     if role == "events":
-        return (
-            parse_plan(value, origin) if isinstance(value, str) and value.strip() else tuple(value)
-        )
+        is_line = isinstance(value, str) and value.strip()
+        return parse_plan(value, origin) if is_line else tuple(value)
     if isinstance(value, list):
-        if (
-            value[1:]
-            and kind_of(names[0]) in ("prediction", "reference")
-            and not table.reading.named
-        ):
+        is_plural = names[0].lower() in ("outputs", "completions", "responses", "endings")
+        are_alternatives = is_plural or kind_of(names[0]) in ("prediction", "reference")
+        if value[1:] and are_alternatives and not table.reading.named:
             raise table.ask("a story has several texts, which can only be joined", {role: names})
         value = " ".join(value)
-    words, limit = value.split(), limits.SCORED_WORDS
-    require(len(words) <= limit, f"{origin}: has over {limit:,} words")
+    words = value.split()
+    require(len(words) <= _MAX_WORDS, f"{origin}: has over {_MAX_WORDS:,} words")
     return " ".join(words)
 
 
 def _rows(path: Path, role: str, reading: Reading) -> tuple[str, Rows]:
-    """As for stories, but a plain file is a text a line, and no line is skipped."""
+    """Returns what `read_rows` does, but a plain file is a text a line, with none skipped."""
     name, suffix = name_of(path), suffix_of(path)
     if path.is_dir() and not holds_splits(path, reading):
         whole = Reading(reading.fields, "file")
@@ -124,6 +120,8 @@ def _rows(path: Path, role: str, reading: Reading) -> tuple[str, Rows]:
     if suffix in ARROW_SUFFIXES:
         return read_rows(path, reading)
     text, is_plan = read_text(path), role == "events"
+    if text.startswith("```") and suffix in (".csv", ".tsv", *JSON_SUFFIXES):
+        text = without_fences(text, name)
     start = _JSON.match(text)
     if suffix in JSON_SUFFIXES or (start and (not is_plan or "{" in start[0])):
         return "JSON", read_json(text, name, reading, are_stories=False)
@@ -143,7 +141,7 @@ def _rows(path: Path, role: str, reading: Reading) -> tuple[str, Rows]:
 
 
 def _from_fairseq(text: str, name: str) -> Rows:
-    """By the lines' numbers. D is H as ordinary text, and of several the first is the best."""
+    """Returns the records by their numbers. D is H as ordinary text, and the first is the best."""
     found: dict[int, dict[str, str]] = {}
     for letter, number, line in _FAIRSEQ.findall(text):
         found.setdefault(int(number), {}).setdefault(letter, line)
@@ -162,9 +160,12 @@ def _from_fairseq(text: str, name: str) -> Rows:
 
 def _fields(table: Table, role: str) -> list[str]:
     for own, given in table.reading.named.items():
-        # A role that only stands in for this one may be meant for another file.
-        with contextlib.suppress(*([UserError] if own != role or table.layout == _LINES else [])):
+        try:
             return table.find(given)
+        except UserError:
+            # A role that only stands in for this one may be meant for another file.
+            if own == role and table.layout != _LINES:
+                raise
     if len(table.names) == 1:
         return table.names
     # A system's text may be short or empty, but a short target is a label, and a number no text.

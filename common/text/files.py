@@ -1,11 +1,13 @@
 """Reads text as people save it: in any usual encoding, with any line ending, compressed or not."""
 
+import contextlib
 import functools
 import logging
 import math
 import os
 import re
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,12 @@ from xopen import xopen
 
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
-from common.text import limits
 
 log = logging.getLogger("storygen")
+
+# Each limit is far above anything in the papers' corpora.
+MAX_BYTES = 2**31  # Of a file, unpacked.
+MAX_CHARACTERS = 1_000_000  # Of a line or a field. JSON may have all its stories on one line.
 
 STANDARD_INPUT = Path("-")
 CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
@@ -38,6 +43,7 @@ def name_of(path: Path) -> str:
 
 
 def suffix_of(path: Path) -> str:
+    """Returns `.csv` for `a.CSV.gz`."""
     return Path(COMPRESSED.sub("", path.name.lower())).suffix
 
 
@@ -47,9 +53,9 @@ def read_lines(path: Path) -> list[str]:
 
 def lines_of(text: str, name: str) -> list[str]:
     """Returns the lines without their endings. Unlike in `splitlines`, only a newline ends one."""
-    lines, limit = text.split("\n"), limits.LINE_CHARACTERS
-    if number := next((n for n, line in enumerate(lines, 1) if len(line) > limit), None):
-        raise UserError(f"{name}:{number}: the line is over {limit:,} characters")
+    lines = text.split("\n")
+    if number := next((n for n, line in enumerate(lines, 1) if len(line) > MAX_CHARACTERS), None):
+        raise UserError(f"{name}:{number}: the line is over {MAX_CHARACTERS:,} characters")
     return lines if lines[-1] else lines[:-1]
 
 
@@ -59,7 +65,7 @@ def read_text(path: Path) -> str:
     require_unclaimed("/dev/stdin" if is_piped else path)
     require(is_piped or path.exists(), f"{path}: no such file")
     require(not path.is_dir(), f"{path}: is a folder, not a file")
-    read = _read_once if is_piped or not path.is_file() else _unpacked
+    read = _read_once if is_piped or not path.is_file() else _read_bytes
     data = read(sys.stdin.buffer if is_piped else path, name)
     for start, cause in _NOT_TEXT.items():
         require(not re.match(start, data[:1000]), f"{name}:1: is {cause}")
@@ -78,25 +84,30 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _unpacked(source: Any, name: str) -> bytes:
-    """Reads in pieces, so that what is too large is refused before it fills the memory."""
-    data, size = bytearray(), 4 * limits.LINE_CHARACTERS + 4
+@contextlib.contextmanager
+def open_unpacked(source: Any, place: Callable[[], str]) -> Iterator[Any]:
+    """Opens a path or a binary stream, compressed or not. Damage is a `UserError` at `place()`."""
     # Without its name, so that the content says how a file is compressed: names can be wrong.
     with open(os.open(source, os.O_RDONLY), "rb") if isinstance(source, Path) else source as file:
-        stream, is_endless = xopen(file, "rb", threads=0), False
         try:
-            while (
-                len(data) <= limits.FILE_BYTES and not is_endless and (piece := stream.read(size))
-            ):
-                data += piece
-                is_json = re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*[\[{]", data[:100])
-                is_endless = len(piece) == size and not (is_json or re.search(rb"[\r\n]", piece))
+            yield xopen(file, "rb", threads=0)
+        except UserError:
+            raise
         except Exception as error:  # Each codec has errors of its own.
-            raise UserError(f"{name}: the archive is cut off or damaged: {error}") from None
-    if is_endless:
-        lines_of(data.decode("latin-1"), name)  # Refuses that line, by its number.
-    require(len(data) <= limits.FILE_BYTES, f"{name}: is over {limits.FILE_BYTES:,} bytes")
+            raise UserError(f"{place()}: the archive is cut off or damaged: {error}") from None
+
+
+def _read_bytes(source: Any, name: str) -> bytes:
+    """Reads in pieces, so that what is too large is refused before it fills the memory."""
+    data, size = bytearray(), 4 * MAX_CHARACTERS + 4
+    with open_unpacked(source, lambda: name) as stream:
+        while piece := stream.read(size):
+            data += piece
+            require(len(data) <= MAX_BYTES, f"{name}: is over {MAX_BYTES:,} bytes")
+            is_json = re.match(rb"[\s\0\xbb\xbf\xef\xfe\xff]*[\[{]", data[:100])
+            if len(piece) == size and not (is_json or re.search(rb"[\r\n]", piece)):
+                lines_of(data.decode("latin-1"), name)  # Refuses that line, by its number.
     return bytes(data)
 
 
-_read_once = functools.cache(_unpacked)  # A pipe may be asked for again, for another split.
+_read_once = functools.cache(_read_bytes)  # A pipe may be asked for again, for another split.

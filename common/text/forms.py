@@ -52,7 +52,7 @@ def split_punctuation(text: str) -> str:
 
 
 def split_treebank(text: str) -> str:
-    """Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
+    """Returns Penn Treebank tokens, which also split clitics off ("did n't"). Masks stay whole."""
     text = split_punctuation(text)
     # Importing NLTK takes seconds, and in most sentences it would find only clitics to split off.
     if all(map(_PLAIN_TOKEN.fullmatch, text.split())) and not _TWO_WORDS_IN_ONE.search(text):
@@ -80,19 +80,19 @@ def respell(text: str) -> str:
 
 
 def lower(text: str) -> str:
-    """Lower case, except for masks."""
+    """Returns the text in lower case, except for its masks."""
     return re.sub(rf"({MASK.pattern})|[^[]+", lambda match: match[1] or match[0].lower(), text)
 
 
 def capitalise(sentence: str) -> str:
-    """The capitals that need no knowledge: the first letter, "I" and titles."""
+    """Adds the capitals that need no knowledge: on the first letter, "I" and titles."""
     sentence = re.sub(r"\bi\b(?!\.\w)", "I", sentence)
     sentence = re.sub(rf"\b({'|'.join(TITLES - {'vs'})})\b", lambda m: m[0].title(), sentence)
     return re.sub(r"^\W*\w", lambda match: match[0].upper(), sentence)
 
 
 def learn_casing(sentences: Iterable[str]) -> dict[str, str]:
-    """Each word's commonest spelling in mid-sentence, by its lower case."""
+    """Returns each word's commonest spelling in mid-sentence, by its lower case."""
     counts: Counter[str] = Counter()
     for sentence in sentences:
         counts.update(_WORD.findall("x" + sentence.lstrip("\"'( "))[1:])
@@ -101,7 +101,7 @@ def learn_casing(sentences: Iterable[str]) -> dict[str, str]:
 
 
 def _proper_nouns(prompts: Iterable[str]) -> dict[str, str]:
-    """The capitalised words, less first words that look like verbs, adverbs or plurals."""
+    """Returns the capitalised words, less first words that look like verbs, adverbs or plurals."""
     nouns = {}
     for sentence in (sentence for prompt in prompts for sentence in split_sentences(prompt)):
         for place, word in enumerate(_WORD.findall(sentence)):
@@ -123,6 +123,7 @@ class TextForm:
         require_choice("data.form", self.name, FORMS)
 
     def to_corpus(self, text: str) -> str:
+        """Returns the text as the model reads it."""
         if self.respells:
             text = respell(text)
         if self.name == "masked":
@@ -139,7 +140,7 @@ class TextForm:
         return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
     def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
-        """Text for people. `prompts`, what the user typed, supply names and their spelling."""
+        """Returns text for people. `prompts`, what the user typed, supply names and spellings."""
         if self.name == "natural":
             return text
         # Training wins, or one "The Lion King" would put a capital on every "the".

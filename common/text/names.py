@@ -72,7 +72,7 @@ def _mask(match: re.Match[str]) -> str | None:
 
 
 def mask_names(text: str) -> str:
-    """Only capitalised words can be names, so text that is already masked passes unchanged."""
+    """Returns the text with a mask for each first name. Only capitalised words can be names."""
     return _CAPITALISED.sub(lambda match: _mask(match) or match[0], text)
 
 

@@ -62,7 +62,7 @@ def _pipeline() -> Language:
 
 
 def parser_version() -> str:
-    """Of all that cuts text up before the tokenizer does."""
+    """Returns the versions of the packages that cut text up before the tokenizer does."""
     try:
         return ", ".join(
             f"{x} {importlib.metadata.version(x)}" for x in ("nltk", "spacy", PIPELINE)

@@ -23,7 +23,7 @@ def printed_list(text: str) -> list[str] | None:
 
 
 def format_plan(plan: Sequence[str]) -> str:
-    """As `parse_plan` reads it: `a | b`, unless an event holds a bar itself."""
+    """Returns a line that `parse_plan` reads: `a | b`, unless an event holds a bar itself."""
     if any("|" in event for event in plan):
         return f"{PLAN_START} {f' {PLAN_NEXT} '.join(plan)} {PLAN_END}"
     return " | ".join(plan)

@@ -13,12 +13,13 @@ from common.text.layouts.prose import read_prose
 from common.text.reading import AS_USUAL, Reading
 from common.text.records import stories_of, warn_of_surprises
 from common.text.story import Story
-from common.text.table import Rows, Table, is_running, most
+from common.text.table import Rows, Table, is_running, most, report_skipped
 
 JSON_SUFFIXES = ".json", ".jsonl", ".ndjson"
 
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')  # Not "[MALE] ran".
 _CELL_BORDER = re.compile(r'[.!?]"*[,;]"*[\w\[]')  # Prose would have a space after the comma.
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _BARS = re.compile(r"(?<![<|])\|++(?!>)")
 
 
@@ -28,13 +29,14 @@ def read_stories(
     """Returns the stories of a file, or of the `parts` of a folder, and says what was read."""
     found = [read_rows(file, reading) for file in parts or [path]]
     layout = f"{found[0][0]}, in {len(found)} files" if found[1:] else found[0][0]
-    table = Table(name_of(path), layout, [row for _, rows in found for row in rows], reading)
+    rows = [row for _, own in found for row in own]
+    report_skipped([origin for origin, x in rows if x == {"text": ""}], "an empty text")
+    table = Table(name_of(path), layout, [row for row in rows if row[1] != {"text": ""}], reading)
     require(table.rows, f"{table.name}: holds no stories")
     stories, used = stories_of(table)
-    table.say(
-        "stories", used, f"sentences in the first: {len(stories[0].sentences)}", ["wp_source"]
-    )
-    warn_of_surprises(stories, reading.prefix)
+    first = f"sentences in the first: {len(stories[0].sentences)}"
+    table.say("stories", used, first, expected=["wp_source"])
+    warn_of_surprises(stories, table)
     return stories
 
 
@@ -46,7 +48,7 @@ def read_rows(path: Path, reading: Reading) -> tuple[str, Rows]:
         return "paired lines", pairs.read_pair(path, role)
     if suffix in ARROW_SUFFIXES:
         return suffix[1:].title(), read_arrow(path)
-    text = read_text(path)
+    text = without_fences(read_text(path), name)
     if suffix in JSON_SUFFIXES or (_JSON.match(text) and not reading.layout):
         return "JSON", read_json(text, name, reading, are_stories=True)
     lines = lines_of(text, name)
@@ -72,3 +74,9 @@ def read_rows(path: Path, reading: Reading) -> tuple[str, Rows]:
             doubt = f"{name}: {bars} may separate sentences, or columns for {reading.prefix}fields"
             raise reading.ask(doubt, "layout", f"line:{bars}", "line")
     return read_prose(name, lines, reading)
+
+
+def without_fences(text: str, name: str) -> str:
+    """Returns the text with an empty line in place of each of Markdown's code fences."""
+    report_skipped([name for _ in _FENCE.finditer(text)], "a code fence")
+    return _FENCE.sub("", text)

@@ -28,9 +28,8 @@ def story_roles(table: Table, names: Sequence[str], origin: str) -> Roles:
     roles = {role: x for role, x in (roles | {"events": kinds["events"]} | named).items() if x}
     for role, fields in roles.items():
         if fields[1:] and role not in named and kind_of(fields[0]) not in ("sentence", "choices"):
-            raise table.ask(
-                f"several fields could be the {role}", *(roles | {role: [x]} for x in fields)
-            )
+            doubt = f"several fields could be the {role}"
+            raise table.ask(doubt, *(roles | {role: [x]} for x in fields))
     if "choices" in roles and not (len(roles["choices"]) == 2 and "answer" in roles):
         doubt = "has endings to choose from, but no column of answers (AnswerRightEnding)"
         labels = [x for x in names if all(v in ("1", "2", 1, 2) for v in table.samples[x])]
@@ -79,6 +78,10 @@ def _rest(table: Table, kinds: Roles, opening: Roles) -> Roles:
     is_prose = most(is_running(x, 4) for own in opening.values() for x in table.samples[own[0]])
     for role, field in [(role, own[0]) for role, own in rest.items() if own]:
         values = [x for x in table.samples[field] if not isinstance(x, list)]
+        are_several = any(isinstance(x, list) and x[1:] for x in table.samples[field])
+        if are_several and field.lower().endswith("s"):
+            doubt = f'"{field}" may hold alternatives, or sentences that follow each other'
+            raise table.ask(doubt, opening | {role: []}, opening | {role: [field]})
         if is_prose and most(not is_running(x, 4) for x in values):
             doubt = f'"{field}" may be a label, such as {values[0]!r}, or part of the story'
             raise table.ask(doubt, opening | {role: []}, opening | {role: [field]})

@@ -57,5 +57,5 @@ def _is_abbreviation(word: str) -> bool:
 
 
 def _may_continue(word: str) -> bool:
-    """Whether a lower-case word after this one belongs to it: `"Hi!" she said`, `5 p.m. sharp`."""
+    """Returns whether a lower-case word goes on from this: `"Hi!" she said`, `5 p.m. sharp`."""
     return not word.endswith((".", "!", "?")) or word.count(".") > 1 or word in ("etc.", "Jr.")

@@ -80,8 +80,10 @@ def files_in(folder: Path) -> list[Path]:
         return file.name.lower() in _SPLIT_OF if file.is_dir() else suffix_of(file) in _SUFFIXES
 
     files = [x for x in folder.iterdir() if not _NOT_STORIES.match(x.name) and counts(x)]
-    if not files and (folder / "data").is_dir():  # As on Hugging Face's hub.
-        return files_in(folder / "data")
+    if not files:  # Hugging Face's hub keeps them in "data", or in a folder for the one subset.
+        inner = [x for x in folder.iterdir() if x.is_dir() and not _NOT_STORIES.match(x.name)]
+        inner = [x for x in inner if x.name == "data"] or inner
+        return files_in(inner[0]) if len(inner) == 1 else []
     return sorted(files, key=lambda x: re.sub(r"\d+", lambda n: n[0].zfill(20), x.name))
 
 
@@ -92,7 +94,7 @@ def _read(path: Path, reading: Reading, shards: Sequence[Path] = ()) -> list[Sto
     if files and (shard := _SHARD.search(files[0].name)):
         count = int(shard[1])
         require(len(files) == count, f"{files[0]}: found {len(files)} of the {count} parts")
-    if path.is_dir() and suffix_of(files[0]) == ".txt" and not reading.unit:
+    if path.is_dir() and files[1:] and suffix_of(files[0]) == ".txt" and not reading.unit:
         reading = Reading(reading.fields, f"file:{reading.separator}", reading.prefix)
     return read_stories(path, reading, files)
 
@@ -100,7 +102,9 @@ def _read(path: Path, reading: Reading, shards: Sequence[Path] = ()) -> list[Sto
 def _files_of(folder: Path, split: str) -> list[Path]:
     found = [x for x in files_in(folder) if split in _splits_in(x)]
     found = [x for x in found if not x.is_dir()] or found
-    is_one = len({_SHARD.sub("", file.name) for file in found}) < 2
+    # Parts count from 0. Other numbers may be years or versions.
+    number = r"\d+" if found and re.search(r"[-_.]0+\.", found[0].name) else _SHARD.pattern
+    is_one = len({re.sub(number, "", file.name) for file in found}) < 2
     names = ", ".join(file.name for file in found)
     require(is_one, f"{folder}: more than one file could be the {split} split: {names}")
     for file in found:

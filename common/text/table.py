@@ -21,10 +21,14 @@ _USUAL = re.compile(
     | (?P<continuation>continuation|targettext) | (?P<target>target|tgt) | (?P<events>event)
     | (?P<output>output(text)?|completion) | (?P<ending>ending|response)
     | (?P<choices>((randomfifth)?sentencequiz|ending)[12]) | (?P<answer>answerrightending)
-    | (?P<prediction>(generat|predict)(ed|ion)(?!(at|by|on)$)\w*|pred|hyp(othes[ie]s)?)
+    | (?P<prediction>(generat|predict)(ed|ion)(?!(at|by|on)$)\w*|pred(ict)?|hyp(othes[ie]s)?)
     | (?P<reference>(reference|gold|groundtruth)\w*|ref)""",
     re.VERBOSE,
 )
+_TITLE_CASE = re.compile(
+    r"[#* ]*[A-Z]\S*( ([A-Z\d]\S*|an?|the|of|and|or|[io]n|at|to|for|from|with|by)){0,11}(?<![,;:])"
+)
+_LIST_MARK_OR_QUOTE = re.compile(r'[-*•](?= )|\d+[.)](?= )|"(?=[^"]*"$)')
 
 
 class Table:
@@ -65,6 +69,11 @@ class Table:
         if unread := [x for x in left if x in self.running and x not in expected]:
             message = "warning: %s: the running text in %s is not read; %sfields chooses what is"
             log.warning(message, self.name, listed(unread), self.reading.prefix)
+        for field in (own[0] for own in used.values()):
+            marks = [_LIST_MARK_OR_QUOTE.match(str(x)) for x in self.samples[field]]
+            if most(marks):
+                message = "warning: %s: most texts start with a mark such as %s, which is kept"
+                log.warning(message, self.name, next(filter(None, marks))[0])
 
 
 def kind_of(name: str) -> str:
@@ -78,6 +87,11 @@ def is_running(value: Any, words: int = 6) -> bool:
     """Returns whether a value is running text, and not an id, a title or a label."""
     value = value[0] if isinstance(value, list) and value else value
     return isinstance(value, str) and (ends_sentence(value) or value.count(" ") + 1 >= words)
+
+
+def is_title(line: str) -> bool:
+    """Returns whether a line has the capitals of a title, and no stop."""
+    return bool(_TITLE_CASE.fullmatch(line.strip())) and not ends_sentence(line)
 
 
 def distinct(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

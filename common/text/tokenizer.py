@@ -71,7 +71,7 @@ class Tokenizer:
         return self._backend.decode([int(token) for token in ids], skip_special_tokens=False)
 
     def encode(self, text: str) -> list[int]:
-        """The ids of the text alone, without start and end marks."""
+        """Returns the ids of the text alone, without start and end marks."""
         return self._backend.encode(text, add_special_tokens=False).ids
 
     def encode_many(self, texts: Sequence[str]) -> list[list[int]]:
@@ -81,14 +81,14 @@ class Tokenizer:
         return [x.ids for batch in batches for x in encode(batch, add_special_tokens=False)]
 
     def encode_words(self, text: str) -> list[int]:
-        """As in mid-sentence, so that a word has the same ids wherever it stands."""
+        """Returns the ids as in mid-sentence, so that a word has the same wherever it stands."""
         return self.encode(" " + text)
 
     def enclose(self, ids: Iterable[int]) -> list[int]:
         return [self.start, *ids, self.end]
 
     def decode(self, ids: Iterable[int]) -> str:
-        """One line of text, without special tokens."""
+        """Returns one line of text, without special tokens."""
         known = [int(token) for token in ids]
         if not self._wordpiece:
             # Bytes can spell control characters, which would make a file of stories binary.

@@ -61,7 +61,6 @@ def _make(args: argparse.Namespace) -> None:
     paths, reading = cli.named_paths(args.systems), Reading(args.fields, args.layout)
     with claimed(args.output, key_file):
         contexts = read_texts(args.contexts, "context", reading)
-        require(contexts, f"{args.contexts}: holds no stories")
         systems = {
             name: aligned_texts(x, args.contexts, contexts, "prediction", reading)
             for name, x in paths.items()

@@ -111,12 +111,11 @@ def _majorities(votes: Votes) -> dict[str, Any]:
         next((x for x in ("win", "lose") if 2 * item.count(x) > len(item)), "tie") for item in votes
     )
     decided, outcomes = counts["win"] + counts["lose"], ("win", "lose", "tie")
+    p_value = scipy.stats.binomtest(counts["win"], decided).pvalue if decided else 1
     return {
         **{outcome: counts[outcome] for outcome in outcomes},
         **{f"{x}_percent": 100 * counts[x] / len(votes) if votes else None for x in outcomes},
-        "sign_test_p": float(scipy.stats.binomtest(counts["win"], decided).pvalue)
-        if decided
-        else 1.0,
+        "sign_test_p": float(p_value),
     }
 
 

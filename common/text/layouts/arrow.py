@@ -4,7 +4,7 @@ from pathlib import Path
 
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
-from common.text import limits
+from common.text.files import MAX_BYTES
 from common.text.layouts.json_values import flattened
 from common.text.table import Rows
 
@@ -25,7 +25,7 @@ def read_arrow(path: Path) -> Rows:
                 batches = pyarrow.ipc.open_stream(file)
             for batch in batches:
                 size += batch.nbytes
-                require(size <= limits.FILE_BYTES, f"{path}: is over {limits.FILE_BYTES:,} bytes")
+                require(size <= MAX_BYTES, f"{path}: is over {MAX_BYTES:,} bytes")
                 rows += batch.to_pylist()
     except (pyarrow.ArrowException, OSError) as error:
         raise UserError(f"{path}: is cut off, damaged or a Git LFS pointer: {error}") from None

@@ -13,9 +13,10 @@ from common.text.writing_prompts import split_post
 
 SECONDS = {"post": "response", "source": "target", "src": "tgt", "wp_source": "wp_target"}
 _ROLES = "|".join([*SECONDS, *SECONDS.values()])
-# Such as test.source.txt, and OpenNMT's src-test.txt.
+# Such as test.source.txt, test_source.txt, and OpenNMT's src-test.txt.
 _NAME = re.compile(
-    rf"(?i)(.*\.|(?:.*[-_])?(?=src|tgt))({_ROLES})((?:(?<=src|tgt)[-_]\w+)?(?:\.txt)?)$"
+    rf"(?i)(.*\.|(?:.*[-_])?(?=src|tgt|source|target))({_ROLES})"
+    r"((?:(?<=src|tgt)[-_]\w+)?(?:\.txt|\.tok)?)$"
 )
 _HINT_MARK = re.compile(r"<mask> ?<s>")
 
@@ -23,7 +24,12 @@ _HINT_MARK = re.compile(r"<mask> ?<s>")
 def role_of(path: Path) -> str | None:
     """Returns `source` for `test.source.txt`, and so on. The authors' event files are `events`."""
     name = _NAME.fullmatch(COMPRESSED.sub("", path.name))
-    return name and ("events" if name[1].endswith("_event.") else name[2].lower())
+    if not name:
+        return None
+    other = {"source": "target", "target": "source"}.get(name[2].lower())
+    if other and not name[1].endswith(".") and not partner(path, other).exists():
+        return None  # Alone, moving_target.txt is a title.
+    return "events" if name[1].endswith("_event.") else name[2].lower()
 
 
 def partner(path: Path, role: str) -> Path:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from common.base.errors import UserError, require
-from common.text import limits
+from common.text.files import MAX_CHARACTERS
 from common.text.reading import Reading
 from common.text.sentences import ends_sentence
 from common.text.table import Rows, distinct, is_running, kind_of, most, report_skipped
@@ -26,10 +26,9 @@ def find_header(lines: Sequence[str], suffix: str, reading: Reading) -> tuple[in
     for index, line in enumerate(lines):
         delimiter = max("\t,;|" if suffix == ".tsv" else ",\t;|", key=line.count)
         cells = list(filter(None, (x.strip().strip('"').lower() for x in line.split(delimiter))))
+        are_names = cells[1:] and not any(is_running(x, 4) for x in cells)
         # In a file that is not named as a table, one word or a longer phrase is text.
-        fits = suffix in (".csv", ".tsv") or (
-            cells[1:] and not any(is_running(x, 4) for x in cells)
-        )
+        fits = suffix in (".csv", ".tsv") or are_names
         known = any(kind_of(x) or (x in named and not x.isdecimal()) for x in cells)
         if fits and known and not any(map(ends_sentence, cells)):
             found.append((-len(cells), index, delimiter))
@@ -70,11 +69,8 @@ def by_position(rows: Cells) -> Rows:
 def require_sentences(rows: Cells, reading: Reading, role: str) -> None:
     """Asks which columns to read, if only some of them hold sentences."""
     columns = list(zip(*(row for _, row in rows[:100]), strict=False))
-    texts = [
-        str(n)
-        for n, x in enumerate(columns, 1)
-        if not most(not is_running(y, 10**6) for y in x if y != "")
-    ]
+    are_labels = [most(not is_running(x, 10**6) for x in own if x != "") for own in columns]
+    texts = [str(n) for n, is_label in enumerate(are_labels, 1) if not is_label]
     if rows[1:] and 0 < len(texts) < len(columns):
         doubt = f"{rows[0][0]}: a column seems to hold ids or titles, and not sentences"
         widest = max(len(row) for _, row in rows)
@@ -85,10 +81,9 @@ def read_rows(
     name: str, lines: Sequence[str], delimiter: str, start: int = 0, gaps: bool = False
 ) -> Cells:
     """Returns the rows from line `start` on. Empty ones are skipped, unless they are `gaps`."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
-    quoting: Any = (
-        csv.QUOTE_MINIMAL if delimiter != "\t" or _is_quoted(name, lines) else csv.QUOTE_NONE
-    )
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
+    is_quoted = delimiter != "\t" or _is_quoted(name, lines)
+    quoting: Any = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
     texts = (line.rstrip(" ") + "\n" for line in lines[start:])
     reader = csv.reader(
         texts, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
@@ -105,7 +100,7 @@ def read_rows(
 
 
 def _is_quoted(name: str, lines: Sequence[str]) -> bool:
-    """Whether a spreadsheet put the quotes of a tab-separated file there, or the story's author."""
+    """Returns whether a spreadsheet, and not the author, quoted a tab-separated file's cells."""
     text = "\n".join(line.rstrip(" ") for line in lines)
     quoted, rest = _QUOTED_CELL.findall(text), _QUOTED_CELL.sub("", text)
     if '"' in rest or not quoted:

@@ -30,6 +30,8 @@ Bo sat.,He ate.,He ate.,Not so.
         ("p.tsv", "\tcontext\ttext\n0\tAnn ran.\tIt hurt.\n1\tBo sat.\tNo"),
         ("p.csv", "source,target,output\nAnn ran.,She fell.,It hurt.\nBo sat.,He ate.,No"),
         ("p.csv", "sentence1,sentence2,generated_end\nA.,She fell.,It hurt.\nB.,He ate.,No"),
+        ("p.jsonl", '{"predict": "It hurt.", "label": "A."}\n{"predict": "No", "label": "B."}'),
+        ("p.tsv", "```\nprediction\nIt hurt.\nNo\n```\n"),
         ("p.txt", "H-1\t-0.4\tNo\nH-0\t-0.3\tIt hurt.\n"),
         (
             "p.out",
@@ -66,6 +68,7 @@ def test_an_empty_prediction_counts(write, name, content):
         ("p.csv", "context,reference\nA.,B.\nC.,D.", "cannot tell which field"),
         ("p.tsv", "0\tA.\n1\tB.", "pass --fields prediction=2"),
         ("p.jsonl", '{"predictions": ["A.", "B."]}\n' * 2, "has several texts"),
+        ("p.jsonl", '{"outputs": ["A.", "B."]}\n' * 2, "has several texts"),
         ("p.jsonl", '{"prediction": "A."}\n{"id": 2}', 'p.jsonl:2: has no "prediction"'),
         ("p.txt", "H-0\t-1\tA.\nH-2\t-1\tB.", "has no line H-1"),
     ],

@@ -25,6 +25,10 @@ def records(**columns):
     return "\n".join(json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
 
 
+def turns(prompt, answer):
+    return [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]
+
+
 def read(path, split=None, **settings):
     return [story.sentences for story in read_input(path, split, Reading(**settings))]
 
@@ -63,6 +67,17 @@ USUAL = [
     ("a.txt", f"The Run\n=======\n{A}\n\nThe Meal\n========\n{B}\n"),
     ("a.txt", "RUN\n\nAnn ran. She\nfell. It hurt.\n\n* * *\n\nSIT\n\nBo sat. He\nate. He slept."),
     ("a.txt", "\n".join(["Story 1", *ANN, "", "Story 2", *BO])),
+    ("a.txt", f"Story 1: {A}\nStory 2: {B}"),
+    ("a.txt", f"- {A}\n- {B}"),
+    ("a.txt", "- Ann ran. She\n  fell. It hurt.\n- Bo sat. He\n  ate. He slept."),
+    ("a.md", "\n\n".join("\n".join(f"* {x}" for x in story) for story in (ANN, BO))),
+    ("a.txt", "\n\n".join("\n".join(f"{n}. {x}" for n, x in enumerate(y, 1)) for y in (ANN, BO))),
+    ("a.tsv", "\n".join(["```tsv", "\t".join(ANN), "\t".join(BO), "```"])),
+    ("a.txt", f"```json\n{records(text=[A, B])}\n```"),
+    ("a.jsonl", records(text=[A, f"The Meal\n{B}"])),
+    ("a.jsonl", records(text=[f"A bad run\n\n{A}", "", B])),
+    ("a.jsonl", records(text=[A, B], events=[float("nan")] * 2)),
+    ("a.jsonl", records(instruction=["Go on."] * 2, input=[ANN[0], ""], output=[RESTS[0], B])),
 ]
 
 
@@ -90,6 +105,14 @@ def test_usual_layouts_need_no_flag(write, name, content):
         ("a.txt", f"Ann ran.|||{RESTS[0]}\nBo sat.|||{RESTS[1]}", "--layout 'line:|||'"),
         ("a.txt", f"Ann ran.\n\n{RESTS[0]}\n\n\n\nBo sat.\n\n{RESTS[1]}", "--layout section"),
         ("a.txt", f"{RESTS[0]}\n{A}\n\n{RESTS[1]}\n{B}", "--layout paragraph"),
+        ("a.json", json.dumps({"0": ANN, "1": BO}), "--layout line"),
+        ("a.json", json.dumps({0: dict(enumerate(ANN)), 1: dict(enumerate(BO))}), "--layout line"),
+        ("a.jsonl", records(text=[A, B], endings=[RESTS] * 2), "--fields text=text,ending="),
+        (
+            "a.jsonl",
+            records(chat=[turns(*pair) for pair in zip(FIRSTS, RESTS, strict=True)]),
+            "--fields context=chat.user,continuation=chat.assistant",
+        ),
     ],
 )
 def test_a_doubt_shows_the_flag_that_settles_it(write, name, content, flag):
@@ -144,6 +167,59 @@ def test_one_line_says_what_was_read_and_a_warning_what_was_not(write, caplog):
     ]
 
 
+@pytest.mark.parametrize("form", [list, lambda column: dict(enumerate(column))])
+def test_numbered_keys_may_be_columns(write, form):
+    columns = {n: form(column) for n, column in enumerate(zip(ANN, BO, strict=True))}
+    with pytest.raises(UserError, match=re.escape("or --fields text=0+1+2")):
+        read(path := write("a.json", json.dumps(columns)))
+    assert read(path, fields="text=0+1+2") == [ANN, BO]
+
+
+def test_a_stray_key_in_a_column_is_no_story(write):
+    with pytest.raises(UserError, match="remove the key 'dtype'"):
+        read(write("a.json", json.dumps({"text": {0: A, 1: B, "dtype": "object"}})))
+
+
+def test_a_title_on_only_some_stories(write):
+    path = write("a.txt", "\n".join([*ANN, "", "The Meal", *BO, "", *ANN]))
+    with pytest.raises(UserError, match="or --layout paragraph"):
+        read(path)
+    assert read(path, layout="paragraph") == [ANN, BO, ANN]
+
+
+def test_a_dash_that_opens_dialogue_is_no_bullet(write):
+    assert read(write("a.txt", f"{A}\n- Go, he said.\n{B}"))[1] == ("- Go, he said.",)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warning"),
+    [
+        ("a.txt", f"{A}\n\nA good meal\n{B}", "a.txt:3: what may be a title"),
+        ("a.tsv", "A.\tB.\nThe Meal\tC.\nD.\tE.", "a.tsv:2: what may be a title"),
+        ("a.jsonl", records(text=[f"- {A}", f"- {B}"]), "start with a mark such as -"),
+        ("a.jsonl", records(story_id=[7, 7, 7], text=ANN), "rows share a story's id"),
+    ],
+)
+def test_what_may_be_misread_gets_a_warning(write, caplog, name, content, warning):
+    read(write(name, content))
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"plain_text/train.txt": f"{A}\n{B}"},
+        {"train/stories.txt": f"{A}\n{B}"},
+        {"train-0.jsonl": records(text=[A]), "train-1.jsonl": records(text=[B])},
+        {"source.txt": "\n".join(FIRSTS), "target.txt": "\n".join(RESTS)},
+    ],
+)
+def test_other_usual_folders(write, tmp_path, files):
+    for name, content in files.items():
+        write(name, content)
+    assert read(tmp_path) == [ANN, BO]
+
+
 def test_a_mark_in_the_text_is_named(write, caplog):
     read(write("a.txt", "Ann ran . <P> She fell ."))
     assert "<P> is read as text" in caplog.text and "--layout ':<P>'" in caplog.text
@@ -171,7 +247,15 @@ def test_story_cloze_without_answers(write):
     assert read(path, fields="choices=") == [ANN[:1]]
 
 
-@pytest.mark.parametrize("names", [("test.src", "test.tgt"), ("src-test.txt", "tgt-test.txt")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("test.src", "test.tgt"),
+        ("src-test.txt", "tgt-test.txt"),
+        ("test_source.txt", "test_target.txt"),
+        ("test.src.tok", "test.tgt.tok"),
+    ],
+)
 def test_src_goes_with_tgt(write, tmp_path, names):
     first, _ = map(write, names, ["Ann ran. She fell.\n", "It hurt.\n"])
     assert read(first) == read(tmp_path, "test") == [ANN]
@@ -201,7 +285,14 @@ def test_utf_8_is_never_taken_for_another_encoding(write, text):
     assert " ".join(read(write("a.txt", text + "\n"))[0]) == text.replace("\t", " ")
 
 
-@pytest.mark.parametrize("names", [("9.txt", "10.txt"), ("a long run.txt", "the taste test.txt")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("9.txt", "10.txt"),
+        ("a long run.txt", "the taste test.txt"),
+        ("a_run.txt", "moving_target.txt"),
+    ],
+)
 def test_a_folder_with_a_story_in_each_file(write, tmp_path, names):
     write(names[0], f"The Run\n\nAnn ran.\n\n{RESTS[0]}\n")
     write(names[1], B)

@@ -1,4 +1,6 @@
+import bz2
 import gzip
+import lzma
 
 import pytest
 
@@ -23,6 +25,8 @@ def read(write, content, wanted=("fig", "plum")):
         ". . . 1 1 1\n" + PLAIN,
         "route 66 1 1 1\n" + PLAIN,
         gzip.compress(PLAIN.encode()),
+        bz2.compress(PLAIN.encode()),
+        lzma.compress(PLAIN.encode("utf-16")),
         PLAIN.encode("utf-16"),
     ],
 )
@@ -45,6 +49,7 @@ def test_a_file_shorter_than_its_header_says_gets_a_warning(write, caplog):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (gzip.compress(PLAIN.encode())[:-9], r"vectors:\d+: the archive is cut off"),
         ("2 3\n", "holds no vectors"),
         ("2 4\n" + PLAIN, ":2: .* found 3 numbers, not 4"),
         ("2 2\n" + PLAIN, ":2: .* more than 2 numbers"),
