@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from common.training.run import Assemble
 from jaxtyping import Float
 from ml_collections import ConfigDict
 
@@ -15,7 +16,6 @@ from common.base.config import load_config
 from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.order import ShuffledBatches
-from common.training.run import Assemble
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep
 from etrica_jax import assembly

@@ -42,8 +42,12 @@ def get_config() -> ConfigDict:
                 steps=placeholder(int),  # If set, replaces epochs.
                 batch_size=64,  # Stories per step, over all devices.
                 accumulation=1,  # Computes a batch in this many parts, to save memory.
-                learning_rate=8e-5,  # Falls linearly to zero within each stage.
+                learning_rate=8e-5,  # The peak, after the warm-up. Each stage has its own.
                 warmup_steps=0,
+                schedule="linear",  # linear | constant | inverse_sqrt | plateau
+                optimizer="adam",  # adam | sgd
+                momentum=0.9,  # SGD's, or Adam's beta 1.
+                adam_beta2=0.999,
                 adam_epsilon=1e-8,
                 clip_norm=1.0,
                 precision="auto",  # auto | float32 | bfloat16

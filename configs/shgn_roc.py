@@ -1,5 +1,7 @@
 """SHGN on ROCStories, with the paper's settings."""
 
+from typing import Any
+
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
@@ -20,7 +22,9 @@ def get_config() -> ConfigDict:
                 conceptnet=placeholder(str),  # Files or folders, with commas. Unset: download.
                 node_features="sentence_encoder",  # sentence_encoder | lstm
                 sentence_encoder="princeton-nlp/sup-simcse-roberta-base",
-                glove=placeholder(str),  # For lstm. The paper used glove.6B.300d.txt.
+                glove=placeholder(str),  # For lstm and the baselines, as glove.6B.300d.txt.
+                vocabulary=placeholder(int),  # For the baselines: at most this many words,
+                min_count=1,  # each seen this often in training.
             ),
             graph=dict(
                 global_node=True,
@@ -31,7 +35,7 @@ def get_config() -> ConfigDict:
                 lower_case=False,  # Build it from the context in lower case, not as written.
             ),
             model=dict(
-                architecture="shgn",  # shgn | MODULE:CLASS
+                architecture="shgn",  # shgn, a baseline below, or MODULE:CLASS
                 backbone="bert",  # bert: a decoder alone | bart: it also reads the context's text
                 bert="google-bert/bert-base-uncased",  # A hub name or a folder.
                 bart="facebook/bart-base",
@@ -43,14 +47,24 @@ def get_config() -> ConfigDict:
                 aligned_start=False,  # Start the new weights so that BERT can copy from nodes.
                 sentiment_weight=0.1,  # Lambda 1, equation 18.
                 clue_weight=0.1,  # Lambda 2.
+                # The sizes of the baselines, which their variants set.
+                embedding_width=placeholder(int),  # With data.glove, that of its vectors.
+                width=placeholder(int),
+                layers=placeholder(int),
+                heads=placeholder(int),
+                mlp_width=placeholder(int),
             ),
             train=dict(
                 epochs=15.0,
                 steps=placeholder(int),  # If set, replaces epochs.
                 batch_size=64,  # Stories per step, over all devices.
                 accumulation=1,  # Computes a batch in this many parts, to save memory.
-                learning_rate=5e-5,  # Falls linearly to zero after the warm-up.
+                learning_rate=5e-5,  # The peak, after the warm-up.
                 warmup_steps=1000,
+                schedule="linear",  # linear | constant | inverse_sqrt | plateau
+                optimizer="adam",  # adam | sgd
+                momentum=0.9,  # SGD's, or Adam's beta 1.
+                adam_beta2=0.999,
                 adam_epsilon=1e-8,
                 clip_norm=1.0,
                 precision="auto",  # auto | float32 | bfloat16
@@ -78,7 +92,11 @@ def get_config() -> ConfigDict:
     )
 
 
-VARIANTS = {
+# The systems of table 2, each with its own paper's sizes, optimiser and decoding.
+BASELINES: dict[str, dict[str, Any]] = {}
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    **{name: {"model.architecture": name, **values} for name, values in BASELINES.items()},
     # The rows of table 3.
     "no_global": {"graph.global_node": False},
     "no_knowledge": {"graph.knowledge": False},
@@ -145,4 +163,28 @@ VARIANTS = {
         "train.log_every": 10,
         "train.checkpoint_every": 150,
     },
+}
+
+
+def _own(name: str) -> dict[str, Any]:
+    """Returns a baseline's values of the keys that a budget sets for SHGN's sake."""
+    keys = "model.dropout", "train.learning_rate", "train.warmup_steps", "train.batch_size"
+    return {key: BASELINES[name][key] for key in keys}
+
+
+_TINY = {
+    "model.embedding_width": 6,
+    "model.width": 32,
+    "model.layers": 2,
+    "model.heads": 2,
+    "model.mlp_width": 64,
+    "train.optimizer": "adam",
+    "train.schedule": "linear",
+    "train.learning_rate": 1e-2,
+}
+
+# What two variants mean together, applied after both.
+COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
+    **{(name, "tiny"): _TINY for name in BASELINES},
+    **{(name, budget): _own(name) for name in BASELINES for budget in ("demo", "cpu")},
 }

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,8 +19,10 @@ from common.data.features import Collator, vectors_read_by
 from common.inference.evaluator import Evaluator, ModelResults
 from common.inference.writer import Writer
 from common.nn.model import Model
+from common.text.forms import TextForm
 from common.text.rules import RULES
 from common.text.story import Story
+from common.text.tokenizer import Tokenizer
 from common.weights.checkpoint import Checkpoint
 
 
@@ -54,14 +56,19 @@ class Task:
     introduction: str
     """Opens a model's card."""
 
-    def build(self, config: ConfigDict) -> tuple[Model, Codec]:
-        """Returns the model and its codec. It reads no data, so a wrong setting is found first."""
+    def build(self, config: ConfigDict, stories: Iterable[Story] = ()) -> tuple[Model, Codec]:
+        """Returns the model and its codec. Only a word vocabulary reads the training `stories`."""
         require(
             self.own_section in config,
             f"this is not a config for {self.writer.task}_jax; {self.usual_config} is one",
         )
         kind = self.writer.model_class(architecture_of(config, self))
-        tokenizer = Checkpoint.find(kind.pretrained(config)).tokenizer()
+        if pretrained := kind.pretrained(config):
+            tokenizer = Checkpoint.find(pretrained).tokenizer()
+        else:
+            data, sentences = config.data, [x for story in stories for x in story.sentences]
+            texts = TextForm(data.form).to_corpus_many(sentences)
+            tokenizer = Tokenizer.of_words(texts, data.get("vocabulary"), data.get("min_count", 1))
         tokenizer = tokenizer.with_special_tokens(self.writer.codec_class.added_tokens)
         model = kind.from_config(config, tokenizer)
         codec = self.writer.codec_class.from_config(config, model, tokenizer)
@@ -71,13 +78,21 @@ class Task:
     def prepare(self, config: ConfigDict) -> Prepared:
         """Returns the model with its train and val examples, from the cache if they are there."""
         use_compilation_cache()
-        (model, codec), data = self.build(config), config.data
-        name = data.get("corpus", "roc")
-        require_choice("data.corpus", name, self.corpora)
-        corpus = Corpus.configured(data, self.corpora[name])
-        splits = corpus.training_splits(data.train_limit, data.eval_limit)
+        data, name = config.data, config.data.get("corpus", "roc")
+
+        @functools.cache
+        def read() -> tuple[Corpus, Splits]:
+            require_choice("data.corpus", name, self.corpora)
+            corpus = Corpus.configured(data, self.corpora[name])
+            return corpus, corpus.training_splits(data.train_limit, data.eval_limit)
+
+        def training_stories() -> Iterator[Story]:  # On demand, so a wrong setting is found first.
+            yield from read()[1]["train"]
+
+        (model, codec), (corpus, splits) = self.build(config, training_stories()), read()
         record = {**corpus.record(splits), "corpus": name, "text_rules": RULES.get()}
-        record["sha256"]["pretrained"] = Checkpoint.find(model.pretrained(config)).fingerprint()
+        if pretrained := model.pretrained(config):
+            record["sha256"]["pretrained"] = Checkpoint.find(pretrained).fingerprint()
         parts = self.parts(config, codec, vectors_read_by(model), splits)
         select = functools.partial(self.select, codec)
         dataset = Dataset.cached(self.writer.task, splits, select, parts, record, codec.tokenizer)

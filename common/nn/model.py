@@ -71,8 +71,8 @@ class Model(nn.Module):
     # Building.
 
     @classmethod
-    def pretrained(cls, config: ConfigDict) -> str:
-        """Returns the name of the checkpoint whose tokenizer the model uses."""
+    def pretrained(cls, config: ConfigDict) -> str | None:
+        """Returns the checkpoint whose tokenizer it uses, or None to learn a word vocabulary."""
         return config.model.pretrained
 
     @classmethod
@@ -85,7 +85,7 @@ class Model(nn.Module):
         return self
 
     def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
-        """Returns whichever parameters come from a checkpoint. Those of other layers are ignored."""
+        """Returns whichever parameters come from a checkpoint. Any spare ones are ignored."""
         return {}
 
     @nn.nowrap

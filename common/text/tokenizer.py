@@ -1,18 +1,20 @@
-"""Subword tokenizers."""
+"""Tokenizers of subwords, and of whole words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import tokenizers
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
-from common.base.errors import UserError
+from common.base.errors import UserError, require
 from common.text.files import CONTROL
 
 # The start, end and padding tokens: BART's or GPT-2's, and BERT's.
 _MARKS = ("<s>", "</s>", "<pad>"), ("<|endoftext|>",) * 3
 _WORDPIECE_MARKS = "[CLS]", "[SEP]", "[PAD]"
+UNKNOWN = "<unk>"
 _BATCH = 8192  # Texts. The backend's results take far more memory than their ids.
 
 # WordPiece splits every punctuation mark off and forgets where the spaces were.
@@ -26,7 +28,7 @@ _WORDPIECE_JOINS = (
 
 
 class Tokenizer:
-    """BART's, RoBERTa's and GPT-2's byte-level BPE, or BERT's WordPiece."""
+    """BART's, RoBERTa's and GPT-2's byte-level BPE, BERT's WordPiece, or whole words."""
 
     def __init__(self, definition: str) -> None:
         self._backend = tokenizers.Tokenizer.from_str(definition)
@@ -45,6 +47,24 @@ class Tokenizer:
             return cls(_definition(folder))
         except Exception as error:  # `tokenizers` raises a bare Exception.
             raise UserError(f"{folder}: cannot read its tokenizer: {error}") from None
+
+    @classmethod
+    def of_words(cls, texts: Iterable[str], size: int | None, min_count: int) -> "Tokenizer":
+        """Returns a tokenizer of the texts' commonest words, with `size` tokens at most."""
+        marks = [*_MARKS[0], UNKNOWN]
+        counts = Counter(word for text in texts for word in text.split() if word not in marks)
+        ranked = sorted(counts, key=lambda word: (-counts[word], word))
+        words = [*marks, *(word for word in ranked if counts[word] >= min_count)][:size]
+        require(len(words) > len(marks), "data.vocabulary and data.min_count leave no words")
+        numbers = {word: number for number, word in enumerate(words)}
+        backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(numbers, UNKNOWN))
+        backend.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+        backend.add_special_tokens(marks)
+        return cls(backend.to_str())
+
+    @property
+    def is_word_level(self) -> bool:
+        return isinstance(self._backend.model, tokenizers.models.WordLevel)
 
     def __len__(self) -> int:
         return self._backend.get_vocab_size()

@@ -5,11 +5,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from common.base.errors import require, require_positive, require_seed
+from common.base.errors import require, require_choice, require_positive, require_seed
 from common.data.packing import Grid
 
 # On an accelerator, a further shape saves less than its compiling costs before this many steps.
 _STEPS_PER_SHAPE = 50_000
+_SCHEDULES = "linear", "constant", "inverse_sqrt", "plateau"
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,20 @@ class TrainSettings:
     log_every: int
     checkpoint_every: int
     checkpoint_minutes: float = 5.0
+    optimizer: str = "adam"
+    momentum: float = 0.9
+    adam_beta2: float = 0.999
+    schedule: str = "linear"
 
     def __post_init__(self) -> None:
-        positive = vars(self).keys() - {"seed", "warmup_steps", "precision"}
-        require_positive("train.", self, *sorted(positive))
+        positive = """epochs steps batch_size accumulation learning_rate adam_epsilon clip_norm
+            stories_per_row shapes log_every checkpoint_every checkpoint_minutes"""
+        require_positive("train.", self, *positive.split())
+        for key in ("momentum", "adam_beta2"):
+            value = getattr(self, key)
+            require(0 <= value < 1, f"train.{key} is {value}; it must be from 0 to under 1")
+        require_choice("train.optimizer", self.optimizer, ("adam", "sgd"))
+        require_choice("train.schedule", self.schedule, _SCHEDULES)
         require_seed(self.seed)
         require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
 

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -19,10 +18,11 @@ from common.nn.losses import Term, Terms, combine
 from common.nn.model import Batch, Model, Step, loss_terms
 from common.nn.params import Params, parameter_shapes, replaced, rounded
 from common.nn.products import true_float32
+from common.training.optimizer import Optimizer
 from common.training.settings import TrainSettings
 
 TrainState = dict[str, Any]
-"""`params`; `optimizer`, with Adam's `count`, `mu` and `nu`; and `rounded`.
+"""`params`; `optimizer`, such as Adam's `count`, `mu` and `nu`; and `rounded`.
 
 `rounded` has the large matrices in the compute type, by path. The update writes them while it has
 the weights at hand, so that the next step need not read those again to round them.
@@ -31,17 +31,6 @@ Metrics = dict[str, Float[Array, ""]]
 
 _MOST_TABLE_BYTES = 2**31
 NOT_FINITE_ADVICE = "train again in another --workdir, with a lower train.learning_rate"
-
-
-def learning_rate(settings: TrainSettings, steps: int) -> optax.Schedule:
-    """A linear rise, then a linear fall that reaches zero just after the stage's last step."""
-    warmup = min(settings.warmup_steps, steps - 1)
-
-    def schedule(step: Any) -> Array:
-        rise, fall = (step + 1) / (warmup + 1), (steps - step) / (steps - warmup)
-        return settings.learning_rate * jnp.minimum(rise, fall)
-
-    return schedule
 
 
 def gradients(
@@ -82,10 +71,15 @@ class TrainStep:
     settings: TrainSettings
     steps: int
     placement: Placement
+    epoch_steps: int = 1
 
     @property
     def model(self) -> Model:
         return self.collator.model
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return Optimizer(self.settings, self.steps, self.epoch_steps)
 
     @true_float32
     def update(
@@ -106,7 +100,10 @@ class TrainStep:
             "grad_norm": _norm(grads),
             **{name: term.mean for name, term in terms.items()},
         }
-        return self.completed(self._descend(state, grads, metrics["grad_norm"])), metrics
+        params, moments = self.optimizer.update(
+            state["params"], state["optimizer"], grads, metrics["grad_norm"], metrics["loss"]
+        )
+        return self.completed({"params": params, "optimizer": moments}), metrics
 
     def place(self, batch: Batch) -> Batch:
         """Starts copying this host's rows of a batch to their devices."""
@@ -153,9 +150,7 @@ class TrainStep:
     @functools.cached_property
     def abstract_state(self) -> TrainState:
         def of(params: Params) -> TrainState:
-            return self.completed(
-                {"params": params, "optimizer": optax.scale_by_adam().init(params)}
-            )
+            return self.completed({"params": params, "optimizer": self.optimizer.init(params)})
 
         shapes = jax.eval_shape(of, parameter_shapes(self.model))
         return abstract(shapes, self.placement.of_state(shapes))
@@ -179,17 +174,6 @@ class TrainStep:
     def completed(self, state: TrainState) -> TrainState:
         """Returns the whole state, from its `stored` parts."""
         return {**state, "rounded": rounded(state["params"], self.model.dtype)}
-
-    def _descend(self, state: TrainState, grads: Params, norm: Float[Array, ""]) -> TrainState:
-        """Not an `optax.chain`, whose state would tie checkpoints to the order of its links."""
-        settings, moments = self.settings, state["optimizer"]
-        rate = learning_rate(settings, self.steps)(moments.count)
-        clipped = optax.tree.scale(
-            settings.clip_norm / jnp.maximum(norm, settings.clip_norm), grads
-        )
-        direction, moments = optax.scale_by_adam(eps=settings.adam_epsilon).update(clipped, moments)
-        params = optax.tree.add_scale(state["params"], -rate, direction)
-        return {"params": params, "optimizer": moments}
 
 
 def stored(state: TrainState) -> TrainState:

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -113,7 +114,8 @@ class Trainer:
                     break
 
     def _step(self, stage: Stage, steps: range) -> TrainStep:
-        return TrainStep(self.collator_for(stage.model), self.settings, len(steps), self.placement)
+        collator, epoch = self.collator_for(stage.model), len(self.train) / self.settings.batch_size
+        return TrainStep(collator, self.settings, len(steps), self.placement, math.ceil(epoch))
 
     def _stage_reached(self, plan: Plan) -> int:
         """A stage with a sound checkpoint needs nothing of those before it."""

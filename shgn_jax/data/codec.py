@@ -1,5 +1,6 @@
 """From a story's text to the examples that an ending model reads."""
 
+import functools
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,7 @@ from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.story import Story
-from common.text.tokenizer import Tokenizer
+from common.text.tokenizer import UNKNOWN, Tokenizer
 from common.weights.export import Export
 from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
@@ -67,11 +68,13 @@ class EndingCodec(Codec):
     def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
         return {}, self.graph_reader.save(folder) if self.graph_reader else []
 
-    @property
+    @functools.cached_property
     def special(self) -> SpecialTokens:
         start, end = self.tokenizer.start, self.tokenizer.end
         prefix = (end, start) if self.notation.bart_prefix else (start,)
-        return SpecialTokens(prefix, end, self.tokenizer.pad)
+        pad, is_word_level = self.tokenizer.pad, self.tokenizer.is_word_level
+        banned = (start, pad, self.tokenizer.id_of(UNKNOWN)) if is_word_level else ()
+        return SpecialTokens(prefix, end, pad, banned=banned)
 
     def source_text(self) -> str:
         told = "Tom lost his dog. He looked all day. He heard a bark. He ran out."

@@ -45,11 +45,15 @@ def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Spli
     spelling = fingerprint(codec.tokenizer.to_json()), vars(codec.form), vars(codec.notation)
     facts = {"context_sentences": sorted({len(story.sentences) - 1 for story in splits["train"]})}
 
+    sources = {}
+    if codec.tokenizer.is_word_level and config.data.glove:
+        sources["glove"] = fingerprint_files([bundled.resolve(config.data.glove)])
+
     def part(name: str) -> Part:
         def build(folder: Path, stories: list[Story], train: int) -> list[Example]:
             return [{name: vector} for vector in VECTORS[name](codec, stories)]
 
-        return Part(name, [_VERSION, spelling, codec.max_tokens], build, facts=facts)
+        return Part(name, [_VERSION, spelling, codec.max_tokens], build, sources, facts)
 
     found = [part(name) for name in VECTORS if name in ("target", *wanted)]
     return [*found, _graphs(config)] if "edges" in wanted else found

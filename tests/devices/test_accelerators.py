@@ -6,12 +6,12 @@ import re
 import shlex
 import subprocess
 
+import etrica_jax.assembly
 import jax
 import numpy as np
 import pytest
-
-import etrica_jax.assembly
 import shgn_jax.assembly
+
 from benchmarks.precision import losses_in, training_losses
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.base.config import load_config

@@ -4,12 +4,12 @@ import json
 import re
 import shutil
 
+import etrica_jax.assembly
 import jax
 import pytest
-
-import etrica_jax.assembly
-import etrica_jax.evaluate
 import shgn_jax.assembly
+
+import etrica_jax.evaluate
 import shgn_jax.evaluate
 from common.ahead_of_time.programs import programs
 from common.base.config import load_config

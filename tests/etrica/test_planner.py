@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from etrica_jax.probes import trigger_prediction
 
 from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
 from common.text.story import Story
 from etrica_jax.planning.event_graph import EventGraph, StoryPath, trigger_of
 from etrica_jax.planning.planner import Planner
-from etrica_jax.probes import trigger_prediction
 
 FORM = TextForm("masked")
 

@@ -10,6 +10,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from etrica_jax.assembly import make_model, plan_stages
 from transformers.models.bart.modeling_bart import BartDecoder, BartEncoder
 
 import etrica_jax
@@ -20,7 +21,6 @@ from common.text.plans import parse_plan
 from common.text.story import Story
 from common.weights.checkpoint import Checkpoint
 from etrica_jax import generate
-from etrica_jax.assembly import make_model, plan_stages
 from etrica_jax.evaluate import evaluate
 from etrica_jax.task import EtricaTask
 from tests.support import assert_trees_close, batch_of, random_params, scramble

@@ -20,6 +20,8 @@ def constrain(
     scores: Scores,
 ) -> Scores:
     """The scores of the token after `index`, with the forbidden ones at -inf."""
+    for token in special.banned:
+        scores = _forbid(scores, jnp.array(True), token)
     if 0 < search.no_repeat_ngram_size <= tokens.shape[-1]:
         scores = _block_repeats(scores, tokens, index, search.no_repeat_ngram_size, special)
     if sentences is not None:

@@ -129,6 +129,8 @@ class SpecialTokens:
     """The tokens that follow each sentence."""
     repeatable: tuple[int, ...] = ()
     """Exempt from n-gram blocking, which would otherwise break a name mask in the middle."""
+    banned: tuple[int, ...] = ()
+    """Never written, such as the token for an unknown word."""
 
     def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
         return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))

@@ -32,3 +32,11 @@ def test_older_vocabulary_files_give_the_same_ids(name, write, tmp_path):
         write("vocab.txt", "\n".join(sorted(model["vocab"], key=model["vocab"].get)))
     text = "Her neighbour's kitten hid."
     assert Tokenizer.from_folder(tmp_path).encode(text) == tokenizer.encode(text)
+
+
+def test_a_word_vocabulary_has_the_commonest_words():
+    texts = ["the dog saw the cat .", "a cat didn't <s> ."]
+    tokenizer = Tokenizer.of_words(texts, size=8, min_count=1)
+    assert list(map(tokenizer.token_of, range(4, 8))) == [".", "cat", "the", "a"]
+    assert tokenizer.spell(tokenizer.encode(" the dog .")) == "the <unk> ."
+    assert len(Tokenizer.of_words(texts, None, min_count=2)) == 7

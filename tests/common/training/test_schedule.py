@@ -3,8 +3,8 @@ import pytest
 
 from common.base.config import load_config
 from common.base.errors import UserError
+from common.training.optimizer import Optimizer
 from common.training.settings import TrainSettings
-from common.training.step import learning_rate
 
 
 def settings(**changes):
@@ -21,7 +21,7 @@ def test_the_budget_is_the_total_over_all_stages():
 
 
 def test_the_rate_rises_then_falls_and_no_step_is_wasted():
-    rates = learning_rate(settings(learning_rate=1.0, warmup_steps=1), 5)(np.arange(5))
+    rates = Optimizer(settings(learning_rate=1.0, warmup_steps=1), 5).schedule(np.arange(5))
     np.testing.assert_allclose(rates, [0.5, 1, 0.75, 0.5, 0.25])
 
 

@@ -2,15 +2,15 @@
 
 import re
 
+import etrica_jax.assembly
 import jax
 import numpy as np
 import pytest
+import shgn_jax.assembly
 import torch
 from etils import epath
 
-import etrica_jax.assembly
 import etrica_jax.export
-import shgn_jax.assembly
 import shgn_jax.export
 from common.base.config import load_config
 from common.base.errors import UserError
