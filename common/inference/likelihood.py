@@ -65,9 +65,8 @@ def _less_memory(stories: int, batch_size: int) -> str:
 def _slot_sums(
     model: Model, slots: int, params: Params, batch: Batch
 ) -> Float[Array, "rows slots 2 2"]:
-    tokens, labels, scored, words = batch["target"]
-    bound = model.bind({"params": params})
-    losses = bound.losses(bound.decode(bound.encode(batch["inputs"]), tokens), labels)
+    tokens, _, scored, words = batch["target"]
+    losses = model.bind({"params": params}).target_losses(batch["inputs"], batch["target"])
     in_slot = scored[:, None] & (tokens.segments[:, None] == jnp.arange(1, slots + 1)[:, None])
     counted = jnp.stack([in_slot & words[:, None], in_slot], axis=2)
     return jnp.stack([(losses[:, None, None] * counted).sum(-1), counted.sum(-1)], axis=-1)

@@ -152,6 +152,17 @@ class Model(nn.Module):
         """Returns the cross-entropy of each label."""
         return self.vocabulary.losses(self.read_out(states), labels)
 
+    def target_losses(
+        self, inputs: Mapping[str, Any], target: Target
+    ) -> Float[Array, "rows length"]:
+        """Returns a loss for each label. Those of a story add up to its negative log-likelihood."""
+        return self.losses(self.decode(self.encode(inputs), target.tokens), target.labels)
+
+    @property
+    def has_exact_likelihood(self) -> bool:
+        """False if `target_losses` and the `words` term give only an upper bound on that loss."""
+        return True
+
     def __call__(
         self, inputs: Mapping[str, Any], target: Tokens
     ) -> Float[Array, "rows length vocabulary"]:
