@@ -21,6 +21,7 @@ from common.text.forms import TextForm
 from common.text.story import Story
 from common.text.tokenizer import UNKNOWN, Tokenizer
 from common.weights.export import Export
+from shgn_jax.data import arcs
 from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
 from shgn_jax.graphs.schema import SENTIMENTS
@@ -86,6 +87,8 @@ class EndingCodec(Codec):
             x: make(self, stories) for x, make in VECTORS.items() if x in ("target", *wanted)
         }
         examples = [{name: own[n] for name, own in vectors.items()} for n in range(len(stories))]
+        if arcs.HEADS[0] in wanted:
+            examples = [a | b for a, b in zip(examples, self.levels(stories), strict=True)]
         if self.graph_reader is None:
             return Encoding(examples, None, [])
         self._warn_of_lost_case(self.graph_reader, stories)
@@ -103,9 +106,25 @@ class EndingCodec(Codec):
         contexts = self._words([story.sentences[:-1] for story in stories])
         return self._checked(list(map(self.tokenizer.enclose, contexts)), stories)
 
+    def sentence_tokens(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        joined = [[token for ids in own for token in ids] for own in self._sentences(stories)]
+        return self._checked(joined, stories)
+
+    def sentence_lengths(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        return [np.array(list(map(len, own)), np.int32) for own in self._sentences(stories)]
+
+    def levels(self, stories: Sequence[Story]) -> list[Example]:
+        return arcs.level_examples(stories, self.form, self.tokenizer, self.max_tokens)
+
     def sentiments(self, stories: Sequence[Story]) -> list[np.ndarray]:
         labels = in_workers(sentiment, [s.sentences[-1] for s in stories], seconds_each=1e-4)
         return [np.array([SENTIMENTS.index(label)], np.int32) for label in labels]
+
+    def _sentences(self, stories: Sequence[Story]) -> list[list[list[int]]]:
+        """Returns the token ids of each sentence of each context, with the end token after it."""
+        contexts = [story.sentences[:-1] for story in stories]
+        words = self._words([[sentence] for context in contexts for sentence in context])
+        return regrouped(([*ids, self.tokenizer.end] for ids in words), contexts)
 
     def _words(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
         """Returns the token ids of each group's sentences, joined and as in mid-sentence."""
@@ -130,6 +149,8 @@ class EndingCodec(Codec):
 VECTORS = {
     "target": EndingCodec.targets,
     "context": EndingCodec.contexts,
+    "sentence_tokens": EndingCodec.sentence_tokens,
+    "sentence_lengths": EndingCodec.sentence_lengths,
     "sentiment": EndingCodec.sentiments,
 }
 """How each stored vector is made, but for the graph's."""
