@@ -48,12 +48,15 @@ class Attention(nn.Module):
     dropout: float
     dtype: Any
     use_bias: bool = True
+    head_width: int | None = None
+    """Unset, the heads share `width`."""
 
     def setup(self) -> None:
-        self.query = Dense(self.width, self.use_bias, self.dtype)
+        inner = self.heads * self.head_width if self.head_width else self.width
+        self.query = Dense(inner, self.use_bias, self.dtype)
         # A key bias adds the same number to all of a query's scores, which softmax ignores.
-        self.key = Dense(self.width, False, self.dtype)
-        self.value = Dense(self.width, self.use_bias, self.dtype)
+        self.key = Dense(inner, False, self.dtype)
+        self.value = Dense(inner, self.use_bias, self.dtype)
         self.output = Dense(self.width, self.use_bias, self.dtype)
         self.drop = Dropout(self.dropout)
 
@@ -66,12 +69,13 @@ class Attention(nn.Module):
         source: KeyValues,
         mask: Mask,
     ) -> Float[Array, "rows queries width"]:
-        queries = self._split_heads(self.query(x)) * (self.width // self.heads) ** -0.5
+        queries = self._split_heads(self.query(x))
+        queries *= queries.shape[-1] ** -0.5
         if self.is_mutable_collection("intermediates"):
             scores = _masked(mask, queries @ source.keys)
             self.sow("intermediates", "weights", jax.nn.softmax(scores))
         mixed = _attend(self.dropout, queries, source, mask, self.drop.draw())
-        return self.output(mixed.swapaxes(1, 2).reshape(x.shape))
+        return self.output(mixed.swapaxes(1, 2).reshape(*x.shape[:2], -1))
 
     def _split_heads(self, x: Float[Array, "rows n width"]) -> Float[Array, "rows heads n depth"]:
         return x.reshape(*x.shape[:2], self.heads, -1).swapaxes(1, 2)

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from common.base.errors import require
+from common.base.errors import require, require_choice
 from common.nn.attention import Attention, KeyValues
 from common.nn.dense import NORMAL, Dense
 from common.nn.dropout import Dropout
@@ -43,11 +44,18 @@ class TransformerConfig:
     """BART has dropout inside its feed-forward block too; BERT does not."""
     pre_norm: bool = False
     """GPT-2 normalises what each block reads, and the last states. The others, each block's sum."""
+    positions: str = "learned"
+    """Or `sinusoidal`, or `none` for a model whose embeddings already tell the position."""
+    norm_embeddings: bool = True
+    """BART and BERT normalise what the first layer reads; Vaswani et al. (2017) do not."""
+    head_width: int | None = None
+    """Unset, the heads share `width`."""
 
     def __post_init__(self) -> None:
         require(
             0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
         )
+        require_choice("positions", self.positions, ("learned", "sinusoidal", "none"))
 
 
 class Prompt(NamedTuple):
@@ -80,6 +88,13 @@ class KVCache(NamedTuple):
         )
 
 
+def sinusoids(positions: Int[Array, "*shape"], width: int) -> Float[Array, "*shape width"]:
+    """Returns the encoding of each position (Vaswani et al. 2017): sines and cosines in turn."""
+    pairs, is_cosine = np.divmod(np.arange(width), 2)
+    angles = jnp.expand_dims(positions, -1) * (1e4 ** (-2 * pairs / width)).astype(np.float32)
+    return jnp.where(is_cosine, jnp.cos(angles), jnp.sin(angles))
+
+
 class Layer(nn.Module):
     config: TransformerConfig
     dtype: Any
@@ -87,8 +102,9 @@ class Layer(nn.Module):
     def setup(self) -> None:
         config = self.config
         # Flax creates parameters on first use, so an encoder has none for cross-attention.
-        self.self_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
-        self.cross_attention = Attention(config.width, config.heads, config.dropout, self.dtype)
+        attention = config.width, config.heads, config.dropout, self.dtype
+        self.self_attention = Attention(*attention, head_width=config.head_width)
+        self.cross_attention = Attention(*attention, head_width=config.head_width)
         self.mlp_in = Dense(config.mlp_width, dtype=self.dtype)
         self.mlp_out = Dense(config.width, dtype=self.dtype)
         self.self_norm = LayerNorm(config.norm_epsilon, self.dtype)
@@ -126,23 +142,29 @@ class Layer(nn.Module):
 
 
 class Stack(nn.Module):
-    """Learned positions and a pile of layers. The word embeddings belong to `Vocabulary`."""
+    """Positions and a pile of layers. The word embeddings belong to `Vocabulary`."""
 
     config: TransformerConfig
     dtype: Any = jnp.float32
 
     def setup(self) -> None:
         config = self.config
-        self.positions = self.param("positions", NORMAL, (config.max_positions, config.width))
+        if config.positions == "learned":
+            self.positions = self.param("positions", NORMAL, (config.max_positions, config.width))
         self.norm = LayerNorm(config.norm_epsilon, self.dtype)
         self.drop = Dropout(config.dropout)
         self.layers = [Layer(config, self.dtype) for _ in range(config.layers)]
 
     def _embed(self, words: States, positions: Int[Array, "..."]) -> States:
-        placed = words * self.config.embedding_scale + jnp.take(self.positions, positions, axis=0)
+        config = self.config
+        placed = words * config.embedding_scale
+        if config.positions == "learned":
+            placed += jnp.take(self.positions, positions, axis=0)
+        elif config.positions == "sinusoidal":
+            placed += sinusoids(positions, config.width)
         # Without the barrier, XLA gathers the words again in each kernel of the norm.
         x = jax.lax.optimization_barrier(placed.astype(self.dtype))
-        return self.drop(x if self.config.pre_norm else self.norm(x))
+        return self.drop(self.norm(x) if config.norm_embeddings and not config.pre_norm else x)
 
     def _finish(self, x: States) -> States:
         return self.norm(x) if self.config.pre_norm else x
@@ -171,7 +193,8 @@ class Decoder(Stack):
     def start(self, memory: Encoded, beams: int) -> KVCache:
         """Returns an empty cache, to which `with_room` adds the room."""
         stories, heads = len(memory.states), self.config.heads
-        empty = jnp.zeros((stories, heads, 0, self.config.width // heads), self.dtype)
+        depth = self.config.head_width or self.config.width // heads
+        empty = jnp.zeros((stories, heads, 0, depth), self.dtype)
         return KVCache(
             own=(KeyValues(empty.mT, empty),) * len(self.layers),
             own_mask=jnp.zeros((stories, beams, 0), bool),
@@ -203,12 +226,18 @@ class PromptedDecoder(Decoder):
     """A decoder without an encoder. Each story's target continues its prompt, a stream apart."""
 
     def prefill(self, words: States, tokens: Tokens) -> Prompt:
+        """Returns the prompt, of which each token has seen only those before it."""
+        return self.read(words, tokens, causal=True)[0]
+
+    def read(self, words: States, tokens: Tokens, causal: bool) -> tuple[Prompt, Encoded]:
+        """Returns the prompt and its last states. Unless `causal`, each token sees all of it."""
         x, layers = self._embed(words, tokens.positions), []
-        mask = jnp.tril(same_story(tokens.segments, tokens.segments))
+        mask = same_story(tokens.segments, tokens.segments)
+        mask = jnp.tril(mask) if causal else mask
         for layer in self.layers:
             layers.append(layer.project(x))
             x = layer(x, layers[-1], mask)
-        return Prompt(tuple(layers), tokens.segments)
+        return Prompt(tuple(layers), tokens.segments), Encoded(self._finish(x), tokens.segments)
 
     def __call__(self, words: States, tokens: Tokens, prompt: Any) -> States:
         prompt_mask = same_story(tokens.segments, prompt.segments) & (prompt.segments > 0)[:, None]
