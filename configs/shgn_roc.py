@@ -52,7 +52,10 @@ def get_config() -> ConfigDict:
                 width=placeholder(int),
                 layers=placeholder(int),
                 heads=placeholder(int),
+                head_width=placeholder(int),
                 mlp_width=placeholder(int),
+                latent_width=placeholder(int),  # T-CVAE's.
+                annealing_steps=placeholder(int),  # Over which its KL term's weight rises to 1.
             ),
             train=dict(
                 epochs=15.0,
@@ -92,8 +95,78 @@ def get_config() -> ConfigDict:
     )
 
 
+# The Transformer has these too: its figures come from MGCN-DP's paper.
+_MGCN_DP = {
+    "data.min_count": 2,
+    "model.embedding_width": 300,
+    "model.width": 300,
+    "model.layers": 2,
+    "model.heads": 6,
+    "model.head_width": 64,
+    "model.mlp_width": 2048,
+    "model.dropout": 0.1,
+    "train.epochs": 20.0,
+    "train.batch_size": 64,
+    "train.learning_rate": 2.5e-4,  # 0.005 over the root of the warm-up.
+    "train.warmup_steps": 400,
+    "train.schedule": "inverse_sqrt",
+    "train.adam_beta2": 0.98,
+    "train.adam_epsilon": 1e-9,
+    "train.clip_norm": 1e9,  # No clipping.
+    "decoding.num_beams": 5,
+    "decoding.length_penalty": 0.0,
+}
+
+_IE_MSA = {
+    "data.vocabulary": 10000,
+    "model.embedding_width": 200,
+    "model.width": 512,
+    "model.layers": 2,
+    "model.dropout": 0.0,
+    "train.batch_size": 128,
+    "train.optimizer": "sgd",
+    "train.learning_rate": 0.1,
+    "train.warmup_steps": 0,
+    "train.schedule": "plateau",
+    "train.clip_norm": 5.0,
+    "decoding.num_beams": 1,
+    "decoding.max_new_tokens": 30,
+}
+
 # The systems of table 2, each with its own paper's sizes, optimiser and decoding.
-BASELINES: dict[str, dict[str, Any]] = {}
+BASELINES: dict[str, dict[str, Any]] = {
+    "seq2seq": _IE_MSA,
+    "transformer": _MGCN_DP,
+    "hlstm": _IE_MSA,
+    "t_cvae": {
+        "data.vocabulary": 20000,
+        "model.embedding_width": 300,
+        "model.width": 512,
+        "model.layers": 6,
+        "model.heads": 8,
+        "model.head_width": 64,
+        "model.mlp_width": 1024,
+        "model.latent_width": 64,
+        "model.annealing_steps": 20000,
+        "model.dropout": 0.15,
+        "train.epochs": 20.0,
+        "train.batch_size": 64,
+        "train.learning_rate": 1e-4,
+        "train.warmup_steps": 0,
+        "train.schedule": "constant",
+        "train.adam_beta2": 0.99,
+        "train.adam_epsilon": 1e-9,
+        "train.clip_norm": 5.0,
+        "decoding.num_beams": 1,
+    },
+    "plan_and_write": {
+        **_IE_MSA,
+        "decoding.do_sample": True,
+        "decoding.top_p": 1.0,
+        "decoding.temperature": 0.3,
+    },
+    "mgcn_dp": _MGCN_DP,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     **{name: {"model.architecture": name, **values} for name, values in BASELINES.items()},
@@ -173,11 +246,15 @@ def _own(name: str) -> dict[str, Any]:
 
 
 _TINY = {
+    "data.min_count": 1,
     "model.embedding_width": 6,
     "model.width": 32,
     "model.layers": 2,
     "model.heads": 2,
+    "model.head_width": 8,
     "model.mlp_width": 64,
+    "model.latent_width": 4,
+    "model.annealing_steps": 10,
     "train.optimizer": "adam",
     "train.schedule": "linear",
     "train.learning_rate": 1e-2,
@@ -187,4 +264,7 @@ _TINY = {
 COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
     **{(name, "tiny"): _TINY for name in BASELINES},
     **{(name, budget): _own(name) for name in BASELINES for budget in ("demo", "cpu")},
+    # A short run must reach the whole KL term too, or the prior learns nothing to write from.
+    ("t_cvae", "demo"): {**_own("t_cvae"), "model.annealing_steps": 40},
+    ("t_cvae", "cpu"): {**_own("t_cvae"), "model.annealing_steps": 100},
 }

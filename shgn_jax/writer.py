@@ -92,7 +92,8 @@ class EndingWriter(Writer[EndingCodec]):
         **decoding: Any,
     ) -> np.ndarray:
         settings = self.decoding_for(**decoding)
-        for message in settings.idle({**decoding, "seed": seed}):
+        given = decoding if self.model.draws_at_start else {**decoding, "seed": seed}
+        for message in settings.idle(given):
             log.warning(message)
         model = self.collator(encoding), self.params
         options: Any = {"choose": Reranker(self.codec.decode), "least_widths": _LEAST_WIDTHS}

@@ -197,6 +197,11 @@ class Model(nn.Module):
         """
         return self.decoder.start(self.encode(inputs), beams)
 
+    @property
+    def draws_at_start(self) -> bool:
+        """Whether `start` uses its keys, so that the seed matters even without sampling."""
+        return False
+
     def step(
         self,
         ids: Int[Array, "stories beams"],

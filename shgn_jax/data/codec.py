@@ -24,6 +24,7 @@ from common.weights.export import Export
 from shgn_jax.data import arcs
 from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
+from shgn_jax.data.keywords import ending_keyword
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
 
@@ -116,6 +117,13 @@ class EndingCodec(Codec):
     def levels(self, stories: Sequence[Story]) -> list[Example]:
         return arcs.level_examples(stories, self.form, self.tokenizer, self.max_tokens)
 
+    def keywords(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        known = set(map(self.tokenizer.token_of, range(len(self.tokenizer))))
+        told = [story.sentences for story in stories]
+        sentences = regrouped(self.form.to_corpus_many([s for own in told for s in own]), told)
+        words = (ending_keyword(own, known.__contains__) or UNKNOWN for own in sentences)
+        return [np.array([self.tokenizer.id_of(word)], np.int32) for word in words]
+
     def sentiments(self, stories: Sequence[Story]) -> list[np.ndarray]:
         labels = in_workers(sentiment, [s.sentences[-1] for s in stories], seconds_each=1e-4)
         return [np.array([SENTIMENTS.index(label)], np.int32) for label in labels]
@@ -151,6 +159,7 @@ VECTORS = {
     "context": EndingCodec.contexts,
     "sentence_tokens": EndingCodec.sentence_tokens,
     "sentence_lengths": EndingCodec.sentence_lengths,
+    "keyword": EndingCodec.keywords,
     "sentiment": EndingCodec.sentiments,
 }
 """How each stored vector is made, but for the graph's."""

@@ -16,6 +16,24 @@ from common.data.rows import Rows, TableRows
 CONTEXT, SENTIMENT, CLUES = Text("context"), Labels("sentiment"), Labels("clues", stream="word")
 
 
+class Slots:
+    """The number of the story in each slot of a row, as in `segments`, and 0 for an empty slot."""
+
+    reads = ()
+
+    def lengths(self, stored: Lengths) -> Lengths:
+        return {}
+
+    def lay_out(self, rows: Rows) -> Int[np.ndarray, "rows slots"]:
+        return np.where(rows.places < 0, 0, np.arange(1, rows.places.shape[1] + 1, dtype=np.int32))
+
+    def placeholder(self) -> Any:
+        return jnp.ones((1, 1), jnp.int32)
+
+
+SLOTS = Slots()
+
+
 class Graphs(NamedTuple):
     """The graphs of each row's stories as one padded graph, in the layout of `hgt`."""
 

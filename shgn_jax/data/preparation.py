@@ -18,6 +18,7 @@ from common.data.sentence_encoder import SentenceEncoder
 from common.text.glove import read_glove
 from common.text.story import Story
 from common.weights.checkpoint import Checkpoint
+from shgn_jax.data import arcs
 from shgn_jax.data.codec import VECTORS, EndingCodec
 from shgn_jax.data.graph_reader import (
     NODE_ENCODERS,
@@ -56,6 +57,9 @@ def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Spli
         return Part(name, [_VERSION, spelling, codec.max_tokens], build, sources, facts)
 
     found = [part(name) for name in VECTORS if name in ("target", *wanted)]
+    if arcs.HEADS[0] in wanted:
+        key = [_VERSION, spelling, codec.max_tokens]
+        found.append(Part("arcs", key, lambda folder, stories, train: codec.levels(stories)))
     return [*found, _graphs(config)] if "edges" in wanted else found
 
 
