@@ -1,4 +1,4 @@
-"""ConceptNet as a memory-mapped index of which concepts are neighbours."""
+"""ConceptNet as a memory-mapped index of each concept's neighbours, and of its triples."""
 
 import array
 import bisect
@@ -25,12 +25,17 @@ OFFICIAL = "download"
 """In a list of paths, this stands for the dump at `URL`."""
 
 _ADVICE = "If you have a copy, pass --config.data.conceptnet=FILE (to `graph`, --conceptnet FILE)."
-_VERSION = 2  # Raise that of the prepared examples with it.
+_VERSION = 3  # If look-ups then give other answers, raise that of the prepared examples too.
 _ARRAYS = "text.npy", "text_offsets.npy", "neighbours.npy", "neighbour_offsets.npy"
+_TRIPLE_ARRAYS = "relation_names.npy", "relations.npy", "tails.npy", "triple_offsets.npy"
 
 
 class Knowledge:
-    """Concepts are numbered in alphabetical order. Edges have no direction and no label."""
+    """Concepts are numbered in alphabetical order.
+
+    `neighbours` ignores an edge's direction and relation. `triples` has both, but only in an index
+    that was built here: `save` keeps just the neighbours, which are all that a story's graph reads.
+    """
 
     def __init__(self, folder: epath.PathLike, is_checked: bool = False) -> None:
         self.folder = epath.Path(folder)
@@ -79,6 +84,16 @@ class Knowledge:
     def degrees(self, concepts: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
         return self._offsets[concepts + 1] - self._offsets[concepts]
 
+    def triples(self, term: str) -> list[tuple[str, str]]:
+        """Returns the relation and the tail of each triple whose head is `term`."""
+        names, relations, tails, offsets = self._triples
+        own = self._span(term, offsets)
+        return [(str(names[r]), self[t]) for r, t in zip(relations[own], tails[own], strict=True)]
+
+    @functools.cached_property
+    def _triples(self) -> list[np.ndarray]:
+        return [_open_array(self.folder / name) for name in _TRIPLE_ARRAYS]
+
     def _is_consistent(self) -> bool:
         """For models that were exported without checksums: no look-up can then fail."""
         for offsets, values in (self._text_offsets, self._text), (self._offsets, self._neighbours):
@@ -92,24 +107,30 @@ class Knowledge:
         return len(self._text_offsets) == len(self._offsets) and bool(in_range.all())
 
     def _look_up(self, term: str) -> Int[np.ndarray, " neighbours"]:
+        return self._neighbours[self._span(term, self._offsets)]
+
+    def _span(self, term: str, offsets: Int[np.ndarray, " concepts+1"]) -> slice:
         concept = bisect.bisect_left(self, term)
         if concept == len(self) or self[concept] != term:
-            return self._neighbours[:0]
-        return self._neighbours[self._offsets[concept] : self._offsets[concept + 1]]
+            return slice(0)
+        return slice(offsets[concept], offsets[concept + 1])
 
 
 def write_index(edges: Iterable[Edge], folder: Path) -> None:
-    """Holds each distinct term once and eight bytes an edge, and never the file."""
+    """Holds each distinct term once and twelve bytes an edge, and never the file."""
     numbers: dict[str, int] = {}
-    ends = array.array("i")
-    for head, tail in edges:
+    names: dict[str, int] = {}
+    ends, relations = array.array("i"), array.array("i")
+    for head, relation, tail in edges:
         if head != tail:
+            relations.append(names.setdefault(relation, len(names)))
             ends.append(numbers.setdefault(head, len(numbers)))
             ends.append(numbers.setdefault(tail, len(numbers)))
     terms, count = sorted(numbers), len(numbers)
     ranks = np.empty(count, np.int64)
     ranks[np.fromiter(map(numbers.pop, terms), np.int64, count)] = np.arange(count)
     heads, tails = ranks[np.frombuffer(ends, np.int32)].reshape(-1, 2).T
+    _write_triples(heads, np.frombuffer(relations, np.int32), tails, list(names), count, folder)
     pairs = np.concatenate([heads * count + tails, tails * count + heads])
     pairs.sort()
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
@@ -120,6 +141,26 @@ def write_index(edges: Iterable[Edge], folder: Path) -> None:
         np.searchsorted(pairs, np.arange(count + 1) * count),
     )
     for name, values in zip(_ARRAYS, arrays, strict=True):
+        np.save(folder / name, values)
+
+
+def _write_triples(
+    heads: Int[np.ndarray, " edges"],
+    relations: Int[np.ndarray, " edges"],
+    tails: Int[np.ndarray, " edges"],
+    names: list[str],
+    concepts: int,
+    folder: Path,
+) -> None:
+    """Writes each distinct triple once, in the order of their heads and then of their tails."""
+    order = np.lexsort((relations, tails, heads))
+    is_new = np.zeros(len(order), bool)
+    for column in (heads, relations, tails):
+        is_new |= np.diff(column[order], prepend=-1) != 0
+    order = order[is_new]
+    offsets = np.searchsorted(heads[order], np.arange(concepts + 1))
+    arrays = np.array(names, str), relations[order], tails[order].astype(np.int32), offsets
+    for name, values in zip(_TRIPLE_ARRAYS, arrays, strict=True):
         np.save(folder / name, values)
 
 

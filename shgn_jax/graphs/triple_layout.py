@@ -23,12 +23,12 @@ _RELATIONS = frozenset(
     CausesDesire MadeOf ReceivesAction ExternalURL InstanceOf Entails InheritsFrom DesireOf
     LocationOfAction HasPainCharacter HasPainIntensity""".split()
 )
-_FOLDED = frozenset(name.lower() for name in _RELATIONS)
+_FOLDED = {name.lower(): name for name in _RELATIONS}
 _RELATION_HEADING = re.compile(r"r|rel|relations?|relation(ship|type|name)|predicate|edge(type)?")
-_CONCEPT_HEADING = re.compile(
-    r"[ht]|head|tail|start|end|subj(ect)?|obj(ect)?|source|target|from|to"
-    r"|(arg|node|concept|entity|term|word|e)[12]"
-)
+_NUMBERED = "(arg|node|concept|entity|term|word|e)"
+_HEAD_HEADING = re.compile(f"h|head|start|subj(ect)?|source|from|{_NUMBERED}1")
+_TAIL_HEADING = re.compile(f"t|tail|end|obj(ect)?|target|to|{_NUMBERED}2")
+_CONCEPT_HEADING = re.compile(f"{_HEAD_HEADING.pattern}|{_TAIL_HEADING.pattern}")
 _WEIGHT_HEADING = re.compile("weight|score|confidence|label")
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _EXPECTED = "expected a relation and two concepts, and perhaps a weight"
@@ -41,7 +41,7 @@ class TripleLayout:
     columns: tuple[int, ...]
     """Those of the triple. The others must be numbers, unless a header names them."""
     relation: int
-    """Its place in the triple."""
+    """Its place in the triple. Of the other two, the head is the first."""
     weight: int | None
     header: list[str] | None
     first_line: int
@@ -89,8 +89,8 @@ class TripleLayout:
 
     def __str__(self) -> str:
         if self.header:
-            concepts = " and ".join(self.header[column] for column in self.columns[1:])
-            return f"the concepts {concepts}, between {_SEPARATORS[self.separator]}"
+            head, tail = (self.header[column] for column in self.columns[1:])
+            return f"edges from {head} to {tail}, between {_SEPARATORS[self.separator]}"
         order = ["head", "tail"]
         order.insert(self.relation, "relation")
         return f"{', '.join(order)}, between {_SEPARATORS[self.separator]}"
@@ -110,8 +110,8 @@ class TripleLayout:
                 "%s:%d: skipped a title or comment (%d in all)", path, skipped[0], len(skipped)
             )
 
-    def read(self, line: str) -> tuple[str, str, float]:
-        """Returns a line's two concepts and its weight, which is 1 if it has none."""
+    def read(self, line: str) -> tuple[str, str, str, float]:
+        """Returns a line's head, relation and tail, and its weight, which is 1 if it has none."""
         cells = self._split(line)
         if self.separator == " " and not self.header:
             cells = _phrases(cells, self.weight is not None)
@@ -137,10 +137,20 @@ class TripleLayout:
             raise UserError(f"expected a relation, as on the other lines, and found {relation!r}")
         weight = cells[self.weight] if self.weight is not None and cells[self.weight :] else ""
         number = float(weight.replace(",", ".")) if _NUMBER.fullmatch(weight) else 1.0
-        return triple[0], triple[1], number
+        return triple[0], relation, triple[1], number
 
     def _split(self, line: str) -> list[str]:
         return _row(line, self.separator, self.is_quoted)
+
+
+@functools.lru_cache(1024)
+def relation_name(cell: str) -> str:
+    """Returns `IsA` for `/r/IsA`, `is_a` or `isa`. A file's own relation stays as it is spelled."""
+    name = cell.removeprefix("/r/").rstrip("/")
+    folded = _folded(name)
+    if known := _FOLDED.get(folded.removeprefix("not")):
+        return f"Not{known}" if folded.startswith("not") else known
+    return name
 
 
 def _row(line: str, separator: str, is_quoted: bool) -> list[str]:
@@ -188,12 +198,15 @@ def _likeness(cell: str) -> int:
     """Is 2 for a relation as ConceptNet spells it, 1 for `is_a` or `isa`, and otherwise 0."""
     if cell.startswith("/r/") or cell.removeprefix("Not") in _RELATIONS:
         return 2
-    folded = re.sub("[ _-]", "", cell.lower()).removeprefix("not")
-    return int(folded in _FOLDED)
+    return int(_folded(cell).removeprefix("not") in _FOLDED)
+
+
+def _folded(relation: str) -> str:
+    return re.sub("[ _-]", "", relation.lower())
 
 
 def _named_columns(cells: list[str]) -> tuple[tuple[int, ...], int | None] | None:
-    """Returns a header's relation and concepts, and its weight. A line of data gives None."""
+    """Returns a header's relation, head and tail, and its weight. A line of data gives None."""
     names = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
     relations, concepts, weights = (
         [place for place, name in enumerate(names) if pattern.fullmatch(name)]
@@ -208,6 +221,9 @@ def _named_columns(cells: list[str]) -> tuple[tuple[int, ...], int | None] | Non
         concepts = others
     if len(relations) != 1 or len(concepts) != 2:
         return None
+    first, second = (names[place] for place in concepts)
+    if _TAIL_HEADING.fullmatch(first) or _HEAD_HEADING.fullmatch(second):
+        concepts.reverse()
     return (*relations, *concepts), next(iter(weights), None)
 
 

@@ -10,17 +10,18 @@ from tqdm.auto import tqdm
 
 from common.base.errors import UserError, require
 from common.text.streams import numbered_lines
-from shgn_jax.graphs.triple_layout import TripleLayout
+from shgn_jax.graphs.triple_layout import TripleLayout, relation_name
 
 log = logging.getLogger("storygen")
 
-Edge = tuple[str, str]
+Edge = tuple[str, str, str]
+"""A head, a relation and a tail."""
 
 _SAMPLE = 1000  # Lines that settle the layout.
 
 
 def read_edges(path: Path) -> Iterator[Edge]:
-    """Yields the two ends of each English edge, in lower case with spaces between words."""
+    """Yields each English edge, with its ends in lower case and spaces between their words."""
     lines = numbered_lines(path)
     sample = list(itertools.islice(lines, _SAMPLE))
     require(sample, f"{path}: holds no English edges")
@@ -33,7 +34,7 @@ def read_edges(path: Path) -> Iterator[Edge]:
     progress = tqdm(every, f"Reading {path.name}", unit=" lines", unit_scale=True, delay=2)
     for number, line in layout.rows(progress, path) if layout else progress:
         try:
-            start, end, weight = layout.read(line) if layout else _assertion(line)
+            start, relation, end, weight = layout.read(line) if layout else _assertion(line)
             head, tail = _english_term(start), _english_term(end)
         except UserError as error:
             raise UserError(f"{path}:{number}: {error}") from None
@@ -41,7 +42,7 @@ def read_edges(path: Path) -> Iterator[Edge]:
             false += 1
         elif head and tail:
             english += 1
-            yield head, tail
+            yield head, relation_name(relation), tail
         else:
             foreign += 1
     if false:
@@ -50,10 +51,10 @@ def read_edges(path: Path) -> Iterator[Edge]:
     log.info("%s: %d English edges, %d others left out", path.name, english, foreign)
 
 
-def _assertion(line: str) -> tuple[str, str, float]:
+def _assertion(line: str) -> tuple[str, str, str, float]:
     fields = line.lstrip().split("\t", 4)
     require(len(fields) == 5, "expected the five tab-separated fields of a ConceptNet assertion")
-    return fields[2], fields[3], 1.0
+    return fields[2], fields[1], fields[3], 1.0
 
 
 def _english_term(text: str) -> str | None:

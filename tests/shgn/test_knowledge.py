@@ -1,9 +1,12 @@
 import gzip
+from pathlib import Path
 
+import numpy as np
 import pytest
+from etils import epath
 
 from common.base.errors import UserError
-from shgn_jax import knowledge
+from shgn_jax.graphs import knowledge
 from shgn_jax.graphs.knowledge import Knowledge
 
 
@@ -41,6 +44,24 @@ def test_every_layout_gives_the_same_index(write, content):
     assert neighbours(index, "dog") == ["café", "hot dog"]
     assert neighbours(index, "hot dog") == neighbours(index, "café") == ["dog"]
     assert neighbours(index, "a") == neighbours(index, "do") == neighbours(index, "zoo") == []
+
+
+def test_triples_have_a_direction_and_are_kept_once(write):
+    content = "dog IsA pet\ncat Desires dog\ndog is_a pet\ndog HasA fur\ndog RelatedTo pet\n"
+    index = Knowledge.index(str(write("edges", content)))
+    assert index.triples("dog") == [("HasA", "fur"), ("IsA", "pet"), ("RelatedTo", "pet")]
+    assert index.triples("cat") == [("Desires", "dog")]
+    assert index.triples("pet") == index.triples("zoo") == []
+    assert neighbours(index, "dog") == ["cat", "fur", "pet"]
+
+
+def test_the_neighbours_are_stored_as_the_first_release_stored_them(tmp_path):
+    released = Path(__file__).parents[1] / "release/v1"
+    names = Knowledge.index(str(released / "triples.tsv")).save(epath.Path(tmp_path))
+    assert sorted(names) == sorted(x.name for x in (released / "shgn-model/conceptnet").iterdir())
+    for name in names:
+        expected = np.load(released / "shgn-model/conceptnet" / name)
+        np.testing.assert_array_equal(np.load(tmp_path / name), expected, strict=True)
 
 
 def test_files_combine_and_a_changed_one_is_indexed_again(write):

@@ -5,7 +5,7 @@ from shgn_jax.graphs.triples import read_edges
 
 
 def edges(write, content):
-    return list(read_edges(write("triples", content)))
+    return [(head, tail) for head, _, tail in read_edges(write("triples", content))]
 
 
 @pytest.mark.parametrize(
@@ -52,6 +52,22 @@ def test_every_layout_gives_the_same_edges(write, content):
 )
 def test_concepts_that_look_like_something_else(write, content, expected):
     assert edges(write, content) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "relation"),
+    [
+        ("/a/[x]\t/r/IsA\t/c/en/fig/n\t/c/en/fruit\t{}\n", "IsA"),
+        ("fig /r/IsA fruit\n", "IsA"),
+        ("fig,fruit,is_a\n", "IsA"),
+        ("not_capable_of\tfig\tfruit\n", "NotCapableOf"),
+        ("tail,relation,head\nfruit,grows into,fig\n", "grows into"),
+        ("arg2,arg1,rel\nfruit,fig,isa\n", "IsA"),
+        ("relation,class,subject\nIsA,fruit,fig\n", "IsA"),
+    ],
+)
+def test_an_edge_keeps_its_relation_and_its_direction(write, content, relation):
+    assert list(read_edges(write("triples", content))) == [("fig", relation, "fruit")]
 
 
 def test_relations_of_a_files_own_are_told_by_how_they_repeat(write):

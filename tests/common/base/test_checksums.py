@@ -88,7 +88,7 @@ def test_a_damaged_index_is_built_again(tmp_path, monkeypatch, caplog):
         whole = flip(file, rng)
         Knowledge.index(triples)
         assert file.read_bytes() == whole
-    assert caplog.text.count("building that cache entry again") == len(files) == 5
+    assert caplog.text.count("building that cache entry again") == len(files) == 9
 
 
 def test_damaged_features_are_prepared_again(tmp_path, monkeypatch, caplog):
