@@ -13,6 +13,7 @@ from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.evaluator import ModelResults
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.output import Output
+from common.scoring.perplexity import SUBWORDS, perplexities
 from common.scoring.published import etrica_perplexity
 from common.text.story import Story
 from common.training.validation import summed_terms
@@ -58,15 +59,18 @@ def score(
 
     losses = story_losses(writer.collator, writer.params, examples, batch_size)
     totals, lengths = losses.with_separators.T
-    facts = {
-        "ppl_published": etrica_perplexity(totals, lengths + 1),  # The authors' labels hold <s>.
-        "decoding": {**asdict(settings), **recorded, "events": events},
-    }
+    references, is_exact = [x.reference for x in outputs], writer.model.has_exact_likelihood
+    tallies, facts = perplexities(
+        losses.words, totals, references, writer.codec.tokenizer, is_exact
+    )
+    if SUBWORDS in tallies:
+        facts["ppl_published"] = etrica_perplexity(totals, lengths + 1)  # Their labels hold <s>.
+    facts["decoding"] = {**asdict(settings), **recorded, "events": events}
     if events == "planned":
         facts |= trigger_prediction(writer, stories)
     elif events == "reference":
         facts |= order_accuracy(writer, stories, examples, batch_size)
-    return ModelResults(outputs, {"ppl": losses.words}, facts)
+    return ModelResults(outputs, tallies, facts)
 
 
 def trigger_prediction(writer: StoryWriter, stories: Sequence[Story]) -> dict[str, float]:
@@ -92,8 +96,8 @@ def trigger_prediction(writer: StoryWriter, stories: Sequence[Story]) -> dict[st
     scores = {"trigger_unseen": 100 * (1 - len(log_chances) / steps)}
     scores["trigger_accuracy"], scores["trigger_majority"] = (100 * hits / steps).tolist()
     if log_chances:
-        perplexities = np.exp(-np.mean(log_chances, axis=0))
-        scores["trigger_ppl"], scores["trigger_unigram_ppl"] = perplexities.tolist()
+        both = np.exp(-np.mean(log_chances, axis=0))
+        scores["trigger_ppl"], scores["trigger_unigram_ppl"] = both.tolist()
     return scores
 
 

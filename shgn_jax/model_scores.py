@@ -12,6 +12,7 @@ from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.evaluator import ModelResults
 from common.inference.likelihood import scoring_batches, story_losses
 from common.scoring.output import Output
+from common.scoring.perplexity import perplexities, token_perplexity_key
 from common.scoring.tallies import averaged, intervals
 from common.text.story import Story
 from common.training.validation import summed_terms
@@ -35,15 +36,18 @@ def score(
         *context, ending = map(writer.codec.form.to_corpus, story.sentences)
         outputs.append(Output(writer.codec.decode(row), ending, " ".join(context)))
     examples, collator = encoding.examples, writer.collator(encoding)
-    sets = {"ppl": examples}
+    losses = story_losses(collator, writer.params, examples, batch_size).words
+    references, is_exact = [x.reference for x in outputs], writer.model.has_exact_likelihood
+    tallies, facts = perplexities(
+        losses, losses[:, 0], references, writer.codec.tokenizer, is_exact
+    )
     if swap_contexts:
         pairs = zip(examples, [*examples[1:], examples[0]], strict=True)
-        sets["ppl_swapped"] = [{**other, "target": own["target"]} for own, other in pairs]
-    tallies = {
-        name: story_losses(collator, writer.params, x, batch_size).words for name, x in sets.items()
-    }
+        swapped = [{**other, "target": own["target"]} for own, other in pairs]
+        name = f"{token_perplexity_key(tallies)}_swapped"
+        tallies[name] = story_losses(collator, writer.params, swapped, batch_size).words
     decoding = {**asdict(writer.decoding_for(**options)), "seed": seed}
-    facts = {**head_accuracies(writer, encoding, batch_size), "decoding": decoding}
+    facts |= {**head_accuracies(writer, encoding, batch_size), "decoding": decoding}
     return ModelResults(outputs, tallies, facts)
 
 

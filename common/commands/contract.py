@@ -23,6 +23,7 @@ from common.data.batches import Batches
 from common.data.packing import Grid
 from common.nn.model import LAST_STEP, Batch
 from common.nn.params import Params, parameter_shapes
+from common.scoring.perplexity import token_perplexity_key
 from common.training.settings import TrainSettings
 from common.training.step import TrainStep, gradients
 
@@ -112,7 +113,8 @@ class Contract:
     def exporting(self) -> None:
         """Its exported form has the perplexity that training found."""
         best = min(self._validations(self._trained), key=lambda line: line["val_loss"])
-        found = {"ppl": self._evaluate(self._trained)["ppl"]}
+        scores = self._evaluate(self._trained)
+        found = {"ppl": scores[token_perplexity_key(scores)]}
         _require_close(found, {"ppl": best["val_ppl"]}, "the exported model and its checkpoint")
 
     def resuming(self) -> None:

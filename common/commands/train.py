@@ -18,6 +18,7 @@ from common.base.runtime import choose_platform, find_devices, memory_advice
 from common.base.sharding import Placement
 from common.commands.task import Task, architecture_of
 from common.nn.decoding import Decoding
+from common.scoring.perplexity import token_perplexity_name
 from common.text.rules import text_rules
 from common.training.memory import advice_for_step
 from common.training.metrics import OnLog
@@ -77,7 +78,8 @@ def train_and_export(
         step, params = trainer.fit(model.stages(config, dataset))
         architecture, record = architecture_of(config, task), dataset.record
         writer = task.writer(architecture, model, params, codec, decoding, record)
-        card = make_card(task.introduction, config.to_dict(), record, run.validation_at(step))
+        kind = token_perplexity_name(codec.tokenizer.is_word_level, model.has_exact_likelihood)
+        card = make_card(task.introduction, config.to_dict(), record, run.validation_at(step), kind)
         with watch.timing("saving"):
             run.export(card, writer.save)
         log.info(watch.summary())

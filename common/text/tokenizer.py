@@ -104,6 +104,14 @@ class Tokenizer:
         """As in mid-sentence, so that a word has the same ids wherever it stands."""
         return self.encode(" " + text)
 
+    def unknown_words(self, text: str) -> list[str]:
+        """Returns the words of the text that become the unknown token. Byte-level BPE has none."""
+        unknown = getattr(self._backend.model, "unk_token", None)
+        number = self._backend.token_to_id(unknown) if unknown else None
+        found = self._backend.encode(text, add_special_tokens=False)
+        spans = (span for x, span in zip(found.ids, found.offsets, strict=True) if x == number)
+        return [text[start:end] for start, end in spans]
+
     def enclose(self, ids: Iterable[int]) -> list[int]:
         return [self.start, *ids, self.end]
 

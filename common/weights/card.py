@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from common.base.config import flatten
+from common.scoring.perplexity import SUBWORDS
+from common.scoring.report.columns import PERPLEXITIES, PLAIN
 from common.scoring.report.formats import markdown_text
 from common.scoring.report.tables import HEADINGS, cell
 
@@ -17,9 +19,9 @@ _FRONT = "---\nlanguage: en\ntags: [story-generation, storygen-jax]\n---"
 _NO_SCORES = "`evaluate --model` on the run folder adds its scores here."
 _CHECKED = (
     "These weights are those of step {step:,}, with a validation loss of {val_loss:.3f} "
-    "and a perplexity of {val_ppl:.2f}."
+    "and a perplexity of {val_ppl:.2f}. {definition}"
 )
-_COLUMNS = "bleu1", "bleu2", "bleu4", "rouge1", "rouge2", "rougeL", "ppl", "distinct4"
+_OVERLAP = "bleu1", "bleu2", "bleu4", "rouge1", "rouge2", "rougeL"
 
 
 def make_card(
@@ -27,8 +29,10 @@ def make_card(
     config: Mapping[str, Any],
     data: Mapping[str, Any],
     validation: Mapping[str, Any] | None,
+    perplexity: str = SUBWORDS,
 ) -> str:
-    """`validation` is the logged line of the exported checkpoint."""
+    """`validation` is the exported checkpoint's logged line, and `perplexity` its kind's name."""
+    definition = PLAIN[perplexity].definition
     splits = [[name, f"{n:,}", data["sha256"][name]] for name, n in data["stories"].items()]
     settings = [f"{key} = {json.dumps(_short(x))}" for key, x in flatten(config).items()]
     parts = [
@@ -39,7 +43,7 @@ def make_card(
         "pretrained weights that the settings name. The licences of both apply to it.",
         _table(["Split", "Stories", "SHA-256"], splits),
         "## Scores",
-        _CHECKED.format(**validation) if validation else "",
+        _CHECKED.format(**validation, definition=definition) if validation else "",
         _marked("scores", _NO_SCORES),
         "## Settings",
         "\n".join(["```", *settings, "```"]),
@@ -47,18 +51,22 @@ def make_card(
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def with_scores(card: str, evaluations: Iterable[Mapping[str, Any]]) -> str:
-    rows = []
+def with_scores(card: str, evaluations: Sequence[Mapping[str, Any]]) -> str:
+    perplexities = [key for key in PERPLEXITIES if any(key in scores for scores in evaluations)]
+    columns, rows = [*_OVERLAP, *perplexities, "distinct4"], []
     for scores in evaluations:
         ((split, count),) = scores["data"]["stories"].items()
-        figures = [cell(scores, key, {}).value for key in _COLUMNS]
+        figures = [cell(scores, key, {}).value for key in columns]
         stories = f"{count:,} of {_source(scores['data'])}, {split}"
+        if unknown := scores.get("tokens", {}).get("unknown_words"):
+            stories += f" ({unknown:,} of {scores['tokens']['reference_words']:,} words unknown)"
         search = _search(scores["decoding"])
         if scores.get("precision", "float32") != "float32":
             search += f", `precision={scores['precision']}`"
         rows.append([stories, search, *figures])
-    table = _table(["Stories", "Decoding", *(HEADINGS[key] for key in _COLUMNS)], rows)
-    return _rewritten(card, "scores", table)
+    table = _table(["Stories", "Decoding", *(HEADINGS[key] for key in columns)], rows)
+    definitions = "\n".join(f"- {HEADINGS[key]}: {PLAIN[key].definition}" for key in perplexities)
+    return _rewritten(card, "scores", f"{table}\n\n{definitions}")
 
 
 def with_settings(card: str, config: Mapping[str, Any]) -> str:

@@ -9,9 +9,10 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from common.scoring.perplexity import BOUND, token_perplexity_key
 from common.scoring.report.columns import PLAIN
 from common.scoring.report.comparability import obstacle
-from common.scoring.report.runs import MetricLogger, is_number
+from common.scoring.report.runs import MetricLogger, Run, is_number
 from common.scoring.report.systems import System
 
 Curves = Mapping[str, Sequence[tuple[float, float]]]
@@ -31,14 +32,18 @@ _TRAINING = {
 }
 
 
-def training_charts(journals: Mapping[str, MetricLogger]) -> list[str]:
+def training_charts(journals: Mapping[str, MetricLogger], runs: Sequence[Run]) -> list[str]:
+    """Returns the training curves, in charts of their own for each kind of token."""
+    kinds = {run.name: _unit(run) for run in runs if run.tokens}
     charts = []
-    for key, title in _TRAINING.items():
-        curves = {
-            name: [(line["step"], line[key]) for line in journal if is_number(line.get(key))]
-            for name, journal in journals.items()
-        }
-        charts += _chart(title, "Step", curves)
+    for unit in dict.fromkeys(kinds.get(name, "") for name in journals):
+        own = {name: x for name, x in journals.items() if kinds.get(name, "") == unit}
+        for key, title in _TRAINING.items():
+            curves = {
+                name: [(line["step"], line[key]) for line in journal if is_number(line.get(key))]
+                for name, journal in own.items()
+            }
+            charts += _chart(title + unit, "Step", curves)
     return charts
 
 
@@ -57,6 +62,11 @@ def sentence_charts(systems: Sequence[System]) -> list[str]:
         if any(len(points) > 1 for points in curves.values()):
             charts += _chart(column.heading, "Written sentence", curves)
     return charts
+
+
+def _unit(run: Run) -> str:
+    bound = " (bound)" if token_perplexity_key(run.scores).endswith(BOUND) else ""
+    return f"{bound}, {run.tokens['vocabulary']:,} {run.tokens['kind']}"
 
 
 def _chart(title: str, across: str, curves: Curves) -> list[str]:

@@ -34,6 +34,43 @@ _RELATED = {
     "coherence": "The cosine of neighbouring written sentences",
     "relevance": "The cosine of each written sentence and the context",
 }
+_PERPLEXITIES = {
+    "ppl": (
+        "Perplexity",
+        "The model's perplexity per subword token of the reference. It compares only between "
+        "models with one tokenizer.",
+    ),
+    "ppl_word_level": (
+        "Word-level perplexity",
+        "The perplexity per token of a model of whole words, to which all words that it lacks are "
+        "one token. It compares only between models with one vocabulary.",
+    ),
+    "ppl_per_word": (
+        "Perplexity per word",
+        "The perplexity per word of the reference, whatever the model's tokens. A word that its "
+        "vocabulary lacks also costs its spelling, at a fixed price a letter, so a small "
+        "vocabulary gains nothing.",
+    ),
+    "ppl_known": (
+        "Perplexity per known word",
+        "The perplexity per word of the reference, on just those stories in which no model of this "
+        "table meets an unknown word. It compares only within this table.",
+    ),
+}
+_BOUND = "This is only an upper bound on it, as the model has no exact likelihood."
+_OF_MODELS = [
+    *(
+        Column(key, heading, "perplexity", text, direction="lower")
+        for key, (heading, text) in _PERPLEXITIES.items()
+    ),
+    *(
+        Column(
+            f"{key}_bound", f"{heading} (bound)", "bounds", f"{text} {_BOUND}", direction="lower"
+        )
+        for key, (heading, text) in _PERPLEXITIES.items()
+    ),
+]
+PERPLEXITIES = [column.key for column in _OF_MODELS]
 _COLUMNS = [
     *(Column(f"bleu{n}", f"BLEU-{n}", "overlap", _BLEU) for n in "1234"),
     *(Column(f"rouge{n}", f"ROUGE-{n}", "overlap", _ROUGE) for n in "12L"),
@@ -57,14 +94,7 @@ _COLUMNS = [
         "F1 of tokens matched with the reference's by an encoder's vectors, without idf or "
         "rescaling, times 100.",
     ),
-    Column(
-        "ppl",
-        "Perplexity",
-        "fit",
-        "The model's perplexity per subword token of the reference. It compares only between "
-        "models with one tokenizer.",
-        direction="lower",
-    ),
+    *_OF_MODELS,
     Column(
         "event_adherence",
         "Event adherence",

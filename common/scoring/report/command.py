@@ -17,6 +17,7 @@ from common.base.outputs import claimed, write_files, write_lines
 from common.scoring.pages import render
 from common.scoring.report import formats, quoted
 from common.scoring.report.comparability import comparability_warnings
+from common.scoring.report.known_words import with_known_words
 from common.scoring.report.runs import read_runs
 from common.scoring.report.samples import samples
 from common.scoring.report.systems import System, group_by_references, group_seeds
@@ -45,7 +46,7 @@ def main(argv: cli.Arguments = None) -> None:
     files = args.output, args.markdown, args.latex, args.csv
     with claimed(*files):
         runs, journals = read_runs(args.systems)
-    groups = [group_seeds(own) for own in group_by_references(runs)]
+    groups = [group_seeds(with_known_words(own)) for own in group_by_references(runs)]
     warnings = comparability_warnings(groups)
     for system in (system for group in groups for system in group):
         warnings += [f"{run.name}: {text}" for run in system.runs for text in run.warnings]
@@ -62,7 +63,7 @@ def main(argv: cli.Arguments = None) -> None:
         "report/page.html",
         warnings=warnings,
         sections=sections,
-        training=training_charts(journals),
+        training=training_charts(journals, runs),
         stories=[samples(group, args.samples) for group in groups],
         sources={"Markdown": markdown, "LaTeX": latex} if every else {},
     )

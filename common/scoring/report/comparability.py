@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 
+from common.scoring.perplexity import BOUND
 from common.scoring.report.runs import Run
 from common.scoring.report.systems import System
 from common.scoring.signature import VERSION
 
 # Each of `Run.inputs`, and what is said when it differs.
 _DIFFERENCES = {
-    "reference": "its references are spelled differently, which changes the published overlap",
+    "reference": "its references are spelled differently, which changes the published overlap "
+    "and perplexities",
+    "subwords": "its subwords differ, which changes the perplexity per token",
+    "words": "its vocabulary differs, which changes the word-level perplexity",
     "context": "its contexts differ, which changes repetition and relevance",
     "events": "its events differ, which changes event adherence",
     "glove": "its coherence and relevance come from different word vectors",
@@ -24,6 +28,11 @@ _DEPENDS_ON = {
     "coherence_encoder": ["sentence_encoder"],
     "relevance_encoder": ["sentence_encoder", "context"],
     "bertscore": ["bertscore"],
+    "ppl": ["subwords", "reference"],
+    "ppl_published": ["subwords", "reference"],
+    "ppl_word_level": ["words", "reference"],
+    "ppl_per_word": ["reference"],
+    "ppl_known": ["reference"],
     **{f"bleu{n}_published": ["reference"] for n in "1234"},
     **{f"rouge{n}_published": ["reference"] for n in "12L"},
 }
@@ -35,6 +44,10 @@ def obstacle(run: Run, key: str, runs: Sequence[Run]) -> str | None:
         return "an earlier release misread its decomposed accents"
     if key in run.signature.outdated:
         return "an earlier release computed that score otherwise"
+    if key.endswith(BOUND):
+        return "of two bounds, the lower need not belong to the better model"
+    if key.startswith("ppl"):  # A run that is not in the column sets no standard for it.
+        runs = [other for other in runs if key in other.scores]
     parts = (x for x in _DEPENDS_ON.get(key, ()) if _first_unlike(run, x, runs))
     return next((_DIFFERENCES[part] for part in parts), None)
 
@@ -68,7 +81,7 @@ def _first_unlike(run: Run, part: str, runs: Sequence[Run]) -> Run | None:
     """The first run that has this input sets the standard. It is returned if `run` departs."""
     if part not in run.inputs:
         return None
-    first = next(other for other in runs if part in other.inputs)
+    first = next((other for other in runs if part in other.inputs), run)
     return None if first.inputs[part] == run.inputs[part] else first
 
 

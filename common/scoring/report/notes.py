@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from common.scoring.report import quoted
 from common.scoring.report.cells import BETTER, INCOMPARABLE, WITHIN_SEEDS, WORSE, Cell
 from common.scoring.report.columns import Column
+from common.scoring.report.known_words import KNOWN_STORIES
 from common.scoring.report.systems import System
 
 _BASELINES = {
@@ -28,8 +29,9 @@ def on_figures(cells: Sequence[Cell]) -> list[str]:
         notes.append("Brackets hold 95% bootstrap intervals over the stories.")
     if any(cell.verdict == INCOMPARABLE for cell in cells):
         notes.append(
-            "† does not compare with the rest of its column, as it was scored by an earlier "
-            "release or from other inputs. It is neither tested nor ranked."
+            "† does not compare with the rest of its column, as it is only a bound, or was scored "
+            "by an earlier release, over other tokens or from other inputs. It is neither tested "
+            "nor ranked."
         )
     if any(cell.value == "-" for cell in cells):
         notes.append('"-" is a score that was not computed or not reported for that row.')
@@ -87,6 +89,21 @@ def _on_seeds(systems: Sequence[System]) -> str:
     if single := [system.name for system in systems if len(system.models) == 1]:
         return f"{note}, taking {', '.join(single)} to vary between seeds as the others do."
     return f"{note}."
+
+
+def on_unknown_words(systems: Sequence[System]) -> list[str]:
+    """Returns how many of the references' words each model lacks, if any does."""
+    runs, notes = {system.name: system.runs[0] for system in systems}, []
+    lacking = [
+        f"{name} {run.tokens['unknown_words']:,} of {run.tokens['reference_words']:,}"
+        for name, run in runs.items()
+        if run.tokens.get("unknown_words")
+    ]
+    if lacking:
+        notes.append(f"Words of the references that a vocabulary lacks: {'; '.join(lacking)}.")
+    if known := max(run.scores.get(KNOWN_STORIES, 0) for run in runs.values()):
+        notes.append(f"The perplexity per known word is on the {known:,} stories that have none.")
+    return notes
 
 
 def on_baselines(names: Iterable[str]) -> list[str]:

@@ -16,8 +16,10 @@ TEST_STORIES = {("etrica", "roc"): 4909, ("shgn", "roc"): 4081}
 ROW_NAMES = {
     "etrica": '"w/o" rows are EtriCA without one part: "sen" is its sentence-similarity loss, '
     '"cm" the contextualising module that fuses the context into the events, "leading" the '
-    'story\'s first sentence, and "events" the plan. The other quoted rows are earlier systems.',
-    "shgn": "SHGN is the paper's model, and the other quoted rows are earlier systems.",
+    'story\'s first sentence, and "events" the plan. The other quoted rows are the variants '
+    "plan_and_write, gpt2, bart and hint.",
+    "shgn": "SHGN is the paper's model. The other quoted rows are, in order, the variants seq2seq, "
+    "transformer, hlstm, ie_msa, t_cvae, plan_and_write and mgcn_dp.",
 }
 
 # As text, to keep the papers' digits.

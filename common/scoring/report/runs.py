@@ -14,6 +14,7 @@ from common.base.cli import named_paths
 from common.base.errors import UserError, require
 from common.base.run_settings import read_training
 from common.base.stored import JOURNAL, RUN_SETTINGS, SCORES
+from common.scoring.perplexity import BOUND, token_perplexity_key
 from common.scoring.score_files import parse_json, read_scores
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature
@@ -22,6 +23,8 @@ from common.text.files import read_text
 log = logging.getLogger("storygen")
 
 MetricLogger = list[dict[str, Any]]
+
+_TOKENS = {"kind": "", "vocabulary": 0, "sha256": "", "reference_words": 0, "unknown_words": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +56,18 @@ class Run:
         decoding = {key: x for key, x in self.scores.get("decoding", {}).items() if key != "seed"}
         return {**decoding, "precision": self.scores.get("precision", "float32")}
 
+    @property
+    def tokens(self) -> dict[str, Any]:
+        """What the model's tokens are. Predictions and earlier releases' scores do not say."""
+        return self.scores.get("tokens", {})
+
     @functools.cached_property
     def inputs(self) -> dict[str, str]:
         """What some scores depend on beside the predictions, as far as it is known."""
         found = {key: self.scores.get(key) for key in ("glove", "sentence_encoder")}
         found["bertscore"] = self.signature.bertscore
+        if self.tokens and not token_perplexity_key(self.scores).endswith(BOUND):
+            found[self.tokens["kind"]] = self.tokens["sha256"]
         for part in ("reference", "context", "events"):
             texts = self._texts(part)
             if part != "reference":  # The scores that read these ignore case and spacing.
@@ -126,6 +136,11 @@ def _read_run(name: str, source: Path, file: Path, shared_name: str | None) -> R
     require(
         isinstance(warnings, list) and all(isinstance(text, str) for text in warnings),
         f"{file}: damaged: its warnings are not a list of sentences",
+    )
+    tokens = scores.get("tokens", _TOKENS)
+    require(
+        isinstance(tokens, dict) and all(type(tokens.get(x)) is type(_TOKENS[x]) for x in _TOKENS),
+        f"{file}: damaged: its tokens must have {', '.join(_TOKENS)}",
     )
     training = scores.get("training") or read_training(file.with_name(f"{file.stem}.config.json"))
     folder = file.absolute().parent

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from common.base.cache import fingerprint
 from common.base.errors import require
+from common.scoring.perplexity import token_perplexity_key
 from common.scoring.report.runs import Run, is_number
 
 
@@ -61,8 +62,8 @@ def _model(run: Run) -> Hashable:
     if run.training:
         return run.training["settings"], run.training["seed"]
     # Only one model gives the references this very perplexity.
-    if is_number(run.scores.get("ppl")):
-        return run.scores["ppl"]
+    if is_number(perplexity := run.scores.get(token_perplexity_key(run.scores))):
+        return perplexity
     if run.shared_name:
         return run.scores.get("predictions_sha256")
     return run.name

@@ -83,7 +83,8 @@ def tables(systems: Sequence[System], corpus: str) -> list[Table]:
 
     names = list(dict.fromkeys(name for run in runs for name in run.scores.get("baselines", {})))
     rows = [_baseline(name, plain, runs) for name in names]
-    found = [compared(f"Scores on {stories:,} stories", plain, rows, notes.on_baselines(names))]
+    on_plain = notes.on_unknown_words(systems) + notes.on_baselines(names)
+    found = [compared(f"Scores on {stories:,} stories", plain, rows, on_plain)]
     if published:
         rows = _quoted(quoted.ROWS[paper, corpus], len(published))
         on_quoted = notes.on_quoted(systems, paper, corpus)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from common.scoring.report.columns import PLAIN
+from common.scoring.report.columns import PERPLEXITIES, PLAIN
 from shgn_jax import evaluate
 from tests.common.scoring.test_report import edit, report, scores  # noqa: F401
 
@@ -46,7 +46,7 @@ def test_columns_marks_and_rows_are_explained(page):
         x for y in texts(page, "dt") for x in y[:-1].split(", ")
     }
     lower = {name.removesuffix(" (as published)") for name, arrow in headings if arrow == "↓"}
-    assert lower == {"Perplexity", "LR-2", "Repetition"}
+    assert lower == {*(PLAIN[key].heading for key in PERPLEXITIES), "LR-2", "Repetition"}
     assert texts(page, "td b")[0] == "100.00" and not texts(page, ".quoted b, .baseline b")
     gain, loss = (page.find_element("css selector", f"td.{x}") for x in ("better", "worse"))
     assert "▲" in gain.text and "better" in gain.text and "▼" in loss.text and "worse" in loss.text
@@ -71,7 +71,7 @@ def test_names_stay_in_view_on_a_phone(page):
 
 
 def test_every_column_shows_on_a_laptop_and_on_a4(page):
-    assert len(texts(page, "thead th:not(:first-child)")) == 19 + 9
+    assert len(texts(page, "thead th:not(:first-child)")) == 26 + 9
     resize(page, 1280)
     assert page.execute_script(CUT_OFF) == []
     resize(page, A4_LESS_MARGINS)
