@@ -23,7 +23,7 @@ from shgn_jax.models.shgn import Shgn
 log = logging.getLogger("storygen")
 
 # With these, nearly every context of up to eight sentences meets the same compiled program.
-_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128}
+_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128, "longest_sentence": 32}
 
 
 class EndingWriter(Writer[EndingCodec]):

@@ -23,7 +23,7 @@ RANDOM_SCALE = 0.4  # About GloVe's own standard deviation.
 
 @dataclass(frozen=True)
 class WordConfig:
-    """A subclass adds its sizes. Each comes from the config's `model` key of that name."""
+    """A subclass adds its sizes. Each comes from the config's `model` key of that name, if any."""
 
     vocab_size: int
     embedding_width: int
@@ -53,7 +53,7 @@ class WordModel(Model):
     @classmethod
     def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
         kind = cls.config_class()
-        sizes = {field.name: config.model[field.name] for field in fields(kind)[1:]}
+        sizes = {x.name: config.model[x.name] for x in fields(kind)[1:] if x.name in config.model}
         if config.data.glove:
             (vector,) = read_glove(bundled.resolve(config.data.glove), wanted=None).values()
             if len(vector) != sizes["embedding_width"]:
