@@ -19,7 +19,7 @@ _FRONT = "---\nlanguage: en\ntags: [story-generation, storygen-jax]\n---"
 _NO_SCORES = "`evaluate --model` on the run folder adds its scores here."
 _CHECKED = (
     "These weights are those of step {step:,}, with a validation loss of {val_loss:.3f} "
-    "and a perplexity of {val_ppl:.2f}. {definition}"
+    "and a perplexity of {val_ppl:.2f}. That is the {definition}"
 )
 _OVERLAP = "bleu1", "bleu2", "bleu4", "rouge1", "rouge2", "rougeL"
 
@@ -32,7 +32,7 @@ def make_card(
     perplexity: str = SUBWORDS,
 ) -> str:
     """`validation` is the exported checkpoint's logged line, and `perplexity` its kind's name."""
-    definition = PLAIN[perplexity].definition
+    definition = PLAIN[perplexity].definition.removeprefix("The ")
     splits = [[name, f"{n:,}", data["sha256"][name]] for name, n in data["stories"].items()]
     settings = [f"{key} = {json.dumps(_short(x))}" for key, x in flatten(config).items()]
     parts = [
