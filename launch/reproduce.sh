@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains and scores every variant of both models, and writes a report for each model.
+# Trains and scores every system and ablation in both papers' tables, with a report for each paper.
 # Run it again to resume. On an accelerator, run `launch/setup.sh cuda` or `tpu` first.
 #
 #   launch/reproduce.sh [BUDGET] [RUN ...] [FLAG ...]
@@ -9,13 +9,15 @@
 # RUN     a config (roc, shgn_roc or wp) for its ablations and baselines, or CONFIG:VARIANT for one,
 #         where `full` is the paper's model. The default is roc and shgn_roc
 # FLAG    --config.KEY=VALUE   for train, of the configs that have the key
+#         --config.data.glove=FILE   GloVe, which shgn_roc's lstm needs and its word-level
+#                              baselines start from; without it, they start from random vectors
 #         --seeds=A,B          one run for each (default: 42)
 #         --output=FOLDER      for the runs and reports (default: runs/reproduce-BUDGET)
 #         --NAME=VALUE         for evaluate, of the models that have the flag, as --split=val
 #
 # A report has every finished run in the folder, and tests the others against `full`.
 #
-# A run's checkpoints are removed once its model is exported, as all would take 200 GB.
+# A run's checkpoints are removed once its model is exported, as all would take over 200 GB.
 set -euo pipefail
 shopt -s nullglob
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -72,7 +74,8 @@ for run in "${asked[@]}"; do
       sbert,cpu | sbert,demo | sbert,tiny) continue ;; # There, it is the same as `full`.
       lstm,paper | lstm,cpu | lstm,demo)
         if [[ "${flags[*]}" != *--config.data.glove=* ]]; then
-          left_out="warning: lstm is left out, as it needs --config.data.glove=glove.6B.300d.txt"
+          left_out="warning: lstm is left out, and the word-level baselines start from random"
+          left_out+=" vectors; both need --config.data.glove=glove.6B.300d.txt"
           echo "$left_out" >&2
           continue
         fi ;;

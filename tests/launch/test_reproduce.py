@@ -41,17 +41,18 @@ def trained(calls):
 
 def test_every_variant_is_trained_scored_and_reported(reproduce):
     result, calls = reproduce("tiny")
-    etrica = "no_sen no_cm no_leading no_events bart hint"
-    shgn = "no_global no_knowledge no_word lstm no_multitask no_sentiment no_clue"
+    etrica = "no_sen no_cm no_leading no_events bart hint gpt2 plan_and_write"
+    shgn = "seq2seq transformer hlstm ie_msa t_cvae plan_and_write mgcn_dp"
+    shgn += " no_global no_knowledge no_word lstm no_multitask no_sentiment no_clue"
     shgn += " shuffled_knowledge hybrid bart"
-    assert result.returncode == 0
-    assert trained(calls) == [
+    expected = [
         *("roc.py:tiny", *(f"roc.py:{variant},tiny" for variant in etrica.split())),
         *("shgn_roc.py:tiny", *(f"shgn_roc.py:{variant},tiny" for variant in shgn.split())),
     ]
-    assert sum(call[1].endswith(".evaluate") for call in calls) == 18
+    assert result.returncode == 0 and sorted(trained(calls)) == sorted(expected)
+    assert sum(call[1].endswith(".evaluate") for call in calls) == 27
     reports = [call for call in calls if call[0] != "-m"]
-    assert [call.index("--output") for call in reports] == [7, 11] and calls[-1] == reports[-1]
+    assert [call.index("--output") for call in reports] == [9, 18] and calls[-1] == reports[-1]
 
 
 def test_it_goes_on_where_it_failed(reproduce, write, tmp_path):
@@ -75,10 +76,12 @@ def test_flags_reach_their_command_as_text(reproduce):
 
 def test_lstm_is_left_out_aloud_without_word_vectors(reproduce):
     result, calls = reproduce("cpu", "shgn_roc")
-    assert "lstm is left out" in result.stderr.splitlines()[-1] and len(trained(calls)) == 10
+    warning = result.stderr.splitlines()[-1]
+    assert "lstm is left out" in warning and "baselines start from random vectors" in warning
+    assert len(trained(calls)) == 17 and "shgn_roc.py:ie_msa,cpu" in trained(calls)
     *calls, report = reproduce("cpu", "shgn_roc:lstm", "--config.data.glove=x")[1]
     assert trained(calls) == ["shgn_roc.py:lstm,cpu"]
-    assert report.index("--output") == 11 and report[0].startswith("full, seed 42=")
+    assert report.index("--output") == 18 and report[0].startswith("full, seed 42=")
 
 
 @pytest.mark.parametrize(
