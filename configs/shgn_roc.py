@@ -138,6 +138,7 @@ BASELINES: dict[str, dict[str, Any]] = {
     "seq2seq": _IE_MSA,
     "transformer": _MGCN_DP,
     "hlstm": _IE_MSA,
+    "ie_msa": _IE_MSA,
     "t_cvae": {
         "data.vocabulary": 20000,
         "model.embedding_width": 300,
@@ -263,6 +264,11 @@ _TINY = {
 # What two variants mean together, applied after both.
 COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
     **{(name, "tiny"): _TINY for name in BASELINES},
+    # LSTMs are slower to learn a few stories by heart.
+    **{
+        (name, "tiny"): {**_TINY, "train.learning_rate": 2e-2, "train.adam_beta2": 0.95}
+        for name in ("seq2seq", "hlstm", "plan_and_write")
+    },
     **{(name, budget): _own(name) for name in BASELINES for budget in ("demo", "cpu")},
     # A short run must reach the whole KL term too, or the prior learns nothing to write from.
     ("t_cvae", "demo"): {**_own("t_cvae"), "model.annealing_steps": 40},

@@ -27,9 +27,11 @@ class Vocabulary(nn.Module):
 
     GPT-2's logits lie near -100, where bfloat16 has steps of a half.
     """
+    embedding_init: nn.initializers.Initializer = NORMAL
 
     def setup(self) -> None:
-        self.embedding = self.param("embedding", NORMAL, (padded_size(self.size), self.width))
+        shape = padded_size(self.size), self.width
+        self.embedding = self.param("embedding", self.embedding_init, shape)
 
     def __call__(self, ids: Int[Array, "*shape"]) -> Float[Array, "*shape width"]:
         return jnp.take(self.embedding, ids, axis=0)

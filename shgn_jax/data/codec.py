@@ -25,6 +25,7 @@ from shgn_jax.data import arcs
 from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
 from shgn_jax.data.keywords import ending_keyword
+from shgn_jax.data.triples import RELATIONS, WordTriples
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
 
@@ -40,7 +41,7 @@ class Notation:
 class Encoding(NamedTuple):
     examples: list[Example]
     table: np.ndarray | None
-    """The features of each distinct node text. The examples hold indices into it."""
+    """What the examples point into: each distinct node text's features, or each word's triples."""
     graphs: list[StoryGraph]
 
 
@@ -50,6 +51,7 @@ class EndingCodec(Codec):
 
     notation: Notation = field(default_factory=Notation)
     graph_reader: GraphReader | None = None
+    triples: WordTriples | None = None
 
     @classmethod
     def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
@@ -59,16 +61,21 @@ class EndingCodec(Codec):
     def fitted(self, dataset: Dataset) -> Self:
         file = epath.Path(dataset.file(GRAPH))
         reader = GraphReader.load(file.parent) if file.exists() else None
-        return replace(self, form=replace(self.form, casing=dataset.casing), graph_reader=reader)
+        file = epath.Path(dataset.file(RELATIONS))
+        triples = WordTriples.load(file.parent) if file.exists() else None
+        form = replace(self.form, casing=dataset.casing)
+        return replace(self, form=form, graph_reader=reader, triples=triples)
 
     @classmethod
     def load(cls, export: Export, model: Model) -> Self:
         tokenizer, form = export.tokenizer(model.vocab_size), export.setting("text", TextForm)
-        reader = GraphReader.load(export.folder) if "edges" in vectors_read_by(model) else None
-        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), reader)
+        wanted = vectors_read_by(model)
+        reader = GraphReader.load(export.folder) if "edges" in wanted else None
+        triples = WordTriples.load(export.folder) if "triples" in wanted else None
+        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), reader, triples)
 
     def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
-        return {}, self.graph_reader.save(folder) if self.graph_reader else []
+        return {}, [file for x in (self.graph_reader, self.triples) if x for file in x.save(folder)]
 
     @functools.cached_property
     def special(self) -> SpecialTokens:
@@ -91,7 +98,7 @@ class EndingCodec(Codec):
         if arcs.HEADS[0] in wanted:
             examples = [a | b for a, b in zip(examples, self.levels(stories), strict=True)]
         if self.graph_reader is None:
-            return Encoding(examples, None, [])
+            return Encoding(examples, self.triples.table if self.triples else None, [])
         self._warn_of_lost_case(self.graph_reader, stories)
         graphs = list(self.graph_reader.builder.build([s.sentences[:-1] for s in stories]))
         nodes, texts = graph_examples(graphs)
@@ -113,6 +120,13 @@ class EndingCodec(Codec):
 
     def sentence_lengths(self, stories: Sequence[Story]) -> list[np.ndarray]:
         return [np.array(list(map(len, own)), np.int32) for own in self._sentences(stories)]
+
+    def longest_sentences(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        return [np.array(max(own, key=len), np.int32) for own in self._sentences(stories)]
+
+    def later_tokens(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        later = (own[1:] for own in self._sentences(stories))
+        return [np.array([token for ids in own for token in ids], np.int32) for own in later]
 
     def levels(self, stories: Sequence[Story]) -> list[Example]:
         return arcs.level_examples(stories, self.form, self.tokenizer, self.max_tokens)
@@ -160,6 +174,9 @@ VECTORS = {
     "sentence_tokens": EndingCodec.sentence_tokens,
     "sentence_lengths": EndingCodec.sentence_lengths,
     "keyword": EndingCodec.keywords,
+    "longest_sentence": EndingCodec.longest_sentences,
+    "later_tokens": EndingCodec.later_tokens,
+    "triples": EndingCodec.sentence_tokens,  # A word's id is its row of `WordTriples.table`.
     "sentiment": EndingCodec.sentiments,
 }
 """How each stored vector is made, but for the graph's."""

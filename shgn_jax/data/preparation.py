@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +30,7 @@ from shgn_jax.data.graph_reader import (
     graph_examples,
     words_of,
 )
+from shgn_jax.data.triples import WordTriples
 from shgn_jax.graphs.knowledge import Knowledge, fingerprint_sources
 from shgn_jax.graphs.schema import NODE_TYPES, GraphSettings
 from shgn_jax.graphs.story_graph import GraphBuilder
@@ -54,13 +57,28 @@ def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Spli
         def build(folder: Path, stories: list[Story], train: int) -> list[Example]:
             return [{name: vector} for vector in VECTORS[name](codec, stories)]
 
-        return Part(name, [_VERSION, spelling, codec.max_tokens], build, sources, facts)
+        own = Part(name, [_VERSION, spelling, codec.max_tokens], build, sources, facts)
+        return _with_triples(own, config, codec) if name == "triples" else own
 
+    require(not wanted >= {"edges", "triples"}, "a model may read graphs or triples, but not both")
     found = [part(name) for name in VECTORS if name in ("target", *wanted)]
     if arcs.HEADS[0] in wanted:
         key = [_VERSION, spelling, codec.max_tokens]
         found.append(Part("arcs", key, lambda folder, stories, train: codec.levels(stories)))
     return [*found, _graphs(config)] if "edges" in wanted else found
+
+
+def _with_triples(part: Part, config: ConfigDict, codec: EndingCodec) -> Part:
+    """Returns the part that also leaves the `WordTriples` which its vectors point into."""
+
+    def build(folder: Path, stories: list[Story], train: int) -> Sequence[Example]:
+        sentences = (sentence for story in stories[:train] for sentence in story.sentences)
+        knowledge = Knowledge.index(config.data.conceptnet)
+        WordTriples.build(knowledge, codec.tokenizer, sentences).save(epath.Path(folder))
+        return part.build(folder, stories, train)
+
+    sources = {**part.sources, "conceptnet": fingerprint_sources(config.data.conceptnet)}
+    return replace(part, build=build, sources=sources)
 
 
 def _graphs(config: ConfigDict) -> Part:

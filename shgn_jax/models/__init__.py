@@ -2,6 +2,7 @@
 
 from common.nn.model import Model
 from shgn_jax.models.hlstm import Hlstm
+from shgn_jax.models.ie_msa import IeMsa
 from shgn_jax.models.mgcn_dp import MgcnDp
 from shgn_jax.models.plan_and_write import PlanAndWrite
 from shgn_jax.models.seq2seq import Seq2Seq
@@ -14,6 +15,7 @@ ARCHITECTURES: dict[str, type[Model]] = {
     "seq2seq": Seq2Seq,
     "transformer": Transformer,
     "hlstm": Hlstm,
+    "ie_msa": IeMsa,
     "t_cvae": TCvae,
     "plan_and_write": PlanAndWrite,
     "mgcn_dp": MgcnDp,
