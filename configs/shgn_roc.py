@@ -1,5 +1,7 @@
 """SHGN on ROCStories, with the paper's settings."""
 
+from typing import Any
+
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
@@ -20,7 +22,9 @@ def get_config() -> ConfigDict:
                 conceptnet=placeholder(str),  # Files or folders, with commas. Unset: download.
                 node_features="sentence_encoder",  # sentence_encoder | lstm
                 sentence_encoder="princeton-nlp/sup-simcse-roberta-base",
-                glove=placeholder(str),  # For lstm. The paper used glove.6B.300d.txt.
+                glove=placeholder(str),  # For lstm and the baselines, as glove.6B.300d.txt.
+                vocabulary=placeholder(int),  # For the baselines: at most this many words,
+                min_count=1,  # each seen this often in training.
             ),
             graph=dict(
                 global_node=True,
@@ -31,7 +35,7 @@ def get_config() -> ConfigDict:
                 lower_case=False,  # Build it from the context in lower case, not as written.
             ),
             model=dict(
-                architecture="shgn",  # shgn | MODULE:CLASS
+                architecture="shgn",  # shgn, a baseline below, or MODULE:CLASS
                 backbone="bert",  # bert: a decoder alone | bart: it also reads the context's text
                 bert="google-bert/bert-base-uncased",  # A hub name or a folder.
                 bart="facebook/bart-base",
@@ -43,14 +47,27 @@ def get_config() -> ConfigDict:
                 aligned_start=False,  # Start the new weights so that BERT can copy from nodes.
                 sentiment_weight=0.1,  # Lambda 1, equation 18.
                 clue_weight=0.1,  # Lambda 2.
+                # The sizes of the baselines, which their variants set.
+                embedding_width=placeholder(int),  # With data.glove, that of its vectors.
+                width=placeholder(int),
+                layers=placeholder(int),
+                heads=placeholder(int),
+                head_width=placeholder(int),
+                mlp_width=placeholder(int),
+                latent_width=placeholder(int),  # T-CVAE's.
+                annealing_steps=placeholder(int),  # Over which its KL term's weight rises to 1.
             ),
             train=dict(
                 epochs=15.0,
                 steps=placeholder(int),  # If set, replaces epochs.
                 batch_size=64,  # Stories per step, over all devices.
                 accumulation=1,  # Computes a batch in this many parts, to save memory.
-                learning_rate=5e-5,  # Falls linearly to zero after the warm-up.
+                learning_rate=5e-5,  # The peak, after the warm-up.
                 warmup_steps=1000,
+                schedule="linear",  # linear | constant | inverse_sqrt | plateau
+                optimizer="adam",  # adam | sgd
+                momentum=0.9,  # SGD's, or Adam's beta 1.
+                adam_beta2=0.999,
                 adam_epsilon=1e-8,
                 clip_norm=1.0,
                 precision="auto",  # auto | float32 | bfloat16
@@ -78,7 +95,82 @@ def get_config() -> ConfigDict:
     )
 
 
-VARIANTS = {
+# The Transformer has these too: its figures come from MGCN-DP's paper.
+_MGCN_DP = {
+    "data.min_count": 2,
+    "model.embedding_width": 300,
+    "model.width": 300,
+    "model.layers": 2,
+    "model.heads": 6,
+    "model.head_width": 64,
+    "model.mlp_width": 2048,
+    "model.dropout": 0.1,
+    "train.epochs": 20.0,
+    "train.batch_size": 64,
+    "train.learning_rate": 2.5e-4,  # 0.005 over the root of the warm-up.
+    "train.warmup_steps": 400,
+    "train.schedule": "inverse_sqrt",
+    "train.adam_beta2": 0.98,
+    "train.adam_epsilon": 1e-9,
+    "train.clip_norm": 1e9,  # No clipping.
+    "decoding.num_beams": 5,
+    "decoding.length_penalty": 0.0,
+}
+
+_IE_MSA = {
+    "data.vocabulary": 10000,
+    "model.embedding_width": 200,
+    "model.width": 512,
+    "model.layers": 2,
+    "model.dropout": 0.0,
+    "train.batch_size": 128,
+    "train.optimizer": "sgd",
+    "train.learning_rate": 0.1,
+    "train.warmup_steps": 0,
+    "train.schedule": "plateau",
+    "train.clip_norm": 5.0,
+    "decoding.num_beams": 1,
+    "decoding.max_new_tokens": 30,
+}
+
+# The systems of table 2, each with its own paper's sizes, optimiser and decoding.
+BASELINES: dict[str, dict[str, Any]] = {
+    "seq2seq": _IE_MSA,
+    "transformer": _MGCN_DP,
+    "hlstm": _IE_MSA,
+    "ie_msa": _IE_MSA,
+    "t_cvae": {
+        "data.vocabulary": 20000,
+        "model.embedding_width": 300,
+        "model.width": 512,
+        "model.layers": 6,
+        "model.heads": 8,
+        "model.head_width": 64,
+        "model.mlp_width": 1024,
+        "model.latent_width": 64,
+        "model.annealing_steps": 20000,
+        "model.dropout": 0.15,
+        "train.epochs": 20.0,
+        "train.batch_size": 64,
+        "train.learning_rate": 1e-4,
+        "train.warmup_steps": 0,
+        "train.schedule": "constant",
+        "train.adam_beta2": 0.99,
+        "train.adam_epsilon": 1e-9,
+        "train.clip_norm": 5.0,
+        "decoding.num_beams": 1,
+    },
+    "plan_and_write": {
+        **_IE_MSA,
+        "decoding.do_sample": True,
+        "decoding.top_p": 1.0,
+        "decoding.temperature": 0.3,
+    },
+    "mgcn_dp": _MGCN_DP,
+}
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    **{name: {"model.architecture": name, **values} for name, values in BASELINES.items()},
     # The rows of table 3.
     "no_global": {"graph.global_node": False},
     "no_knowledge": {"graph.knowledge": False},
@@ -145,4 +237,40 @@ VARIANTS = {
         "train.log_every": 10,
         "train.checkpoint_every": 150,
     },
+}
+
+
+def _own(name: str) -> dict[str, Any]:
+    """Returns a baseline's values of the keys that a budget sets for SHGN's sake."""
+    keys = "model.dropout", "train.learning_rate", "train.warmup_steps", "train.batch_size"
+    return {key: BASELINES[name][key] for key in keys}
+
+
+_TINY = {
+    "data.min_count": 1,
+    "model.embedding_width": 6,
+    "model.width": 32,
+    "model.layers": 2,
+    "model.heads": 2,
+    "model.head_width": 8,
+    "model.mlp_width": 64,
+    "model.latent_width": 4,
+    "model.annealing_steps": 10,
+    "train.optimizer": "adam",
+    "train.schedule": "linear",
+    "train.learning_rate": 1e-2,
+}
+
+# What two variants mean together, applied after both.
+COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
+    **{(name, "tiny"): _TINY for name in BASELINES},
+    # LSTMs are slower to learn a few stories by heart.
+    **{
+        (name, "tiny"): {**_TINY, "train.learning_rate": 2e-2, "train.adam_beta2": 0.95}
+        for name in ("seq2seq", "hlstm", "plan_and_write")
+    },
+    **{(name, budget): _own(name) for name in BASELINES for budget in ("demo", "cpu")},
+    # A short run must reach the whole KL term too, or the prior learns nothing to write from.
+    ("t_cvae", "demo"): {**_own("t_cvae"), "model.annealing_steps": 40},
+    ("t_cvae", "cpu"): {**_own("t_cvae"), "model.annealing_steps": 100},
 }

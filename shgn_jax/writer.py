@@ -22,7 +22,7 @@ from shgn_jax.models.shgn import Shgn
 log = logging.getLogger("storygen")
 
 # With these, nearly every context of up to eight sentences meets the same compiled program.
-_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128}
+_LEAST_WIDTHS = {"sentence": 16, "edges": 512, "context": 128, "longest_sentence": 32}
 
 
 class EndingWriter(Writer[EndingCodec]):
@@ -92,7 +92,8 @@ class EndingWriter(Writer[EndingCodec]):
     ) -> np.ndarray:
         """Returns the token ids of a new ending for each example, padded after the end token."""
         settings = self.decoding_for(**decoding)
-        for message in settings.idle({**decoding, "seed": seed}):
+        given = decoding if self.model.draws_at_start else {**decoding, "seed": seed}
+        for message in settings.idle(given):
             log.warning(message)
         return generate_tokens(
             self.collator(encoding),

@@ -17,7 +17,7 @@ from common.base.errors import UserError, require
 if TYPE_CHECKING:
     from etils import epath
 
-RUN_SETTINGS, JOURNAL, MODEL, SCORES = "config.json", "metrics.jsonl", "model", "scores"
+RUN_SETTINGS, METRICS, MODEL, SCORES = "config.json", "metrics.jsonl", "model", "scores"
 
 _CHUNK = 1 << 20
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]

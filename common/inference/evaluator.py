@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from common.base.cache import fingerprint
 from common.base.outputs import File, claimed, write_files
-from common.base.storage import JOURNAL, MODEL, SCORES, stamp, write_whole
+from common.base.storage import METRICS, MODEL, SCORES, stamp, write_whole
 from common.inference.scorers import ScorerOptions
 from common.scoring.output import Output, baselines
 from common.scoring.score import Scorer
@@ -136,8 +136,8 @@ def _keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: 
         log.warning("Scores are not kept in a bucket's run folder; --output keeps them")
         return
     folder = Path(model).expanduser()
-    run = folder.parent if folder.name == MODEL and not (folder / JOURNAL).exists() else folder
-    if not (run / JOURNAL).exists():
+    run = folder.parent if folder.name == MODEL and not (folder / METRICS).exists() else folder
+    if not (run / METRICS).exists():
         return
     (split,) = scores["data"]["stories"]
     digest = fingerprint([scores["signature"], scores["decoding"]])[:8]

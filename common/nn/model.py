@@ -71,8 +71,8 @@ class Model(nn.Module):
     # Building.
 
     @classmethod
-    def pretrained(cls, config: ConfigDict) -> str:
-        """Returns the name of the checkpoint whose tokenizer the model uses."""
+    def pretrained(cls, config: ConfigDict) -> str | None:
+        """Returns the checkpoint whose tokenizer it uses, or None to learn a word vocabulary."""
         return config.model.pretrained
 
     @classmethod
@@ -154,6 +154,17 @@ class Model(nn.Module):
         """Returns the cross-entropy of each label."""
         return self.vocabulary.losses(self.read_out(states), labels)
 
+    def target_losses(
+        self, inputs: Mapping[str, Any], target: Target
+    ) -> Float[Array, "rows length"]:
+        """Returns a loss for each label. Those of a story add up to its negative log-likelihood."""
+        return self.losses(self.decode(self.encode(inputs), target.tokens), target.labels)
+
+    @property
+    def has_exact_likelihood(self) -> bool:
+        """False if `target_losses` and the `words` term give only an upper bound on that loss."""
+        return True
+
     def __call__(
         self, inputs: Mapping[str, Any], target: Tokens
     ) -> Float[Array, "rows length vocabulary"]:
@@ -187,6 +198,11 @@ class Model(nn.Module):
         does what the full pass does.
         """
         return self.decoder.start(self.encode(inputs), beams)
+
+    @property
+    def draws_at_start(self) -> bool:
+        """Whether `start` uses its keys, so that the seed matters even without sampling."""
+        return False
 
     def step(
         self,

@@ -23,7 +23,7 @@ from common.base.hosts import (
 from common.base.paths import is_remote, plain_path
 from common.base.run_settings import lasting_settings
 from common.base.storage import (
-    JOURNAL,
+    METRICS,
     MODEL,
     RUN_SETTINGS,
     locked,
@@ -48,7 +48,7 @@ class RunFolder:
         self._is_remote = remote = is_remote(workdir)
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
-        self.model, self.metrics_file = self.path / MODEL, self.path / JOURNAL
+        self.model, self.metrics_file = self.path / MODEL, self.path / METRICS
         self._settings_file = self.path / RUN_SETTINGS
 
     @property

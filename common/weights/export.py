@@ -21,7 +21,7 @@ from common.base.cache import cache_root, fingerprint, fingerprint_files
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
 from common.base.storage import (
-    JOURNAL,
+    METRICS,
     MODEL,
     RUN_SETTINGS,
     changed_files,
@@ -102,7 +102,7 @@ class Export:
             settings.setdefault("architecture", kind)  # Each task once had only one.
         require_format(folder, version, FORMAT_VERSION)
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
-        require_unclaimed(folder / CARD, folder.parent / RUN_SETTINGS, folder.parent / JOURNAL)
+        require_unclaimed(folder / CARD, folder.parent / RUN_SETTINGS, folder.parent / METRICS)
         export = cls(folder, settings)
         export._require_unchanged()
         return export

@@ -1,5 +1,6 @@
 """From a story's text to the examples that an ending model reads."""
 
+import functools
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,10 +18,13 @@ from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.story import Story
-from common.text.tokenizer import Tokenizer
+from common.text.tokenizer import UNKNOWN, Tokenizer
 from common.weights.export import Export
+from shgn_jax.data import arcs
 from shgn_jax.data.endings import sentiment
 from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
+from shgn_jax.data.keywords import ending_keyword
+from shgn_jax.data.triples import RELATIONS, WordTriples
 from shgn_jax.graphs.schema import SENTIMENTS
 from shgn_jax.graphs.story_graph import StoryGraph
 
@@ -39,7 +43,7 @@ class Notation:
 class Encoding(NamedTuple):
     examples: list[Example]
     table: np.ndarray | None
-    """The features of each distinct node text. The examples hold indices into it."""
+    """What the examples point into: each distinct node text's features, or each word's triples."""
     graphs: list[StoryGraph]
 
 
@@ -49,6 +53,7 @@ class EndingCodec(Codec):
 
     notation: Notation = field(default_factory=Notation)
     graph_reader: GraphReader | None = None
+    triples: WordTriples | None = None
 
     @classmethod
     def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
@@ -58,22 +63,29 @@ class EndingCodec(Codec):
     def fitted(self, dataset: "Dataset") -> Self:
         file = epath.Path(dataset.file(GRAPH))
         reader = GraphReader.load(file.parent) if file.exists() else None
-        return replace(self, form=replace(self.form, casing=dataset.casing), graph_reader=reader)
+        file = epath.Path(dataset.file(RELATIONS))
+        triples = WordTriples.load(file.parent) if file.exists() else None
+        form = replace(self.form, casing=dataset.casing)
+        return replace(self, form=form, graph_reader=reader, triples=triples)
 
     @classmethod
     def load(cls, export: Export, model: Model) -> Self:
         tokenizer, form = export.tokenizer(model.vocab_size), export.setting("text", TextForm)
-        reader = GraphReader.load(export.folder) if "edges" in vectors_read_by(model) else None
-        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), reader)
+        wanted = vectors_read_by(model)
+        reader = GraphReader.load(export.folder) if "edges" in wanted else None
+        triples = WordTriples.load(export.folder) if "triples" in wanted else None
+        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), reader, triples)
 
     def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
-        return {}, self.graph_reader.save(folder) if self.graph_reader else []
+        return {}, [file for x in (self.graph_reader, self.triples) if x for file in x.save(folder)]
 
-    @property
+    @functools.cached_property
     def special(self) -> SpecialTokens:
         start, end = self.tokenizer.start, self.tokenizer.end
         prefix = (end, start) if self.notation.bart_prefix else (start,)
-        return SpecialTokens(prefix, end, self.tokenizer.pad)
+        pad, is_word_level = self.tokenizer.pad, self.tokenizer.is_word_level
+        banned = (start, pad, self.tokenizer.id_of(UNKNOWN)) if is_word_level else ()
+        return SpecialTokens(prefix, end, pad, banned=banned)
 
     def source_text(self) -> str:
         told = "Tom lost his dog. He looked all day. He heard a bark. He ran out."
@@ -85,8 +97,10 @@ class EndingCodec(Codec):
             x: make(self, stories) for x, make in VECTORS.items() if x in ("target", *wanted)
         }
         examples = [{name: own[n] for name, own in vectors.items()} for n in range(len(stories))]
+        if arcs.HEADS[0] in wanted:
+            examples = [a | b for a, b in zip(examples, self.levels(stories), strict=True)]
         if self.graph_reader is None:
-            return Encoding(examples, None, [])
+            return Encoding(examples, self.triples.table if self.triples else None, [])
         self._warn_of_lost_case(self.graph_reader, stories)
         graphs = list(self.graph_reader.builder.build([s.sentences[:-1] for s in stories]))
         nodes, texts = graph_examples(graphs)
@@ -102,9 +116,39 @@ class EndingCodec(Codec):
         contexts = self._words([story.sentences[:-1] for story in stories])
         return self._checked(list(map(self.tokenizer.enclose, contexts)), stories)
 
+    def sentence_tokens(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        joined = [[token for ids in own for token in ids] for own in self._sentences(stories)]
+        return self._checked(joined, stories)
+
+    def sentence_lengths(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        return [np.array(list(map(len, own)), np.int32) for own in self._sentences(stories)]
+
+    def longest_sentences(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        return [np.array(max(own, key=len), np.int32) for own in self._sentences(stories)]
+
+    def later_tokens(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        later = (own[1:] for own in self._sentences(stories))
+        return [np.array([token for ids in own for token in ids], np.int32) for own in later]
+
+    def levels(self, stories: Sequence[Story]) -> list[Example]:
+        return arcs.level_examples(stories, self.form, self.tokenizer, self.max_tokens)
+
+    def keywords(self, stories: Sequence[Story]) -> list[np.ndarray]:
+        known = set(map(self.tokenizer.token_of, range(len(self.tokenizer))))
+        told = [story.sentences for story in stories]
+        sentences = regrouped(self.form.to_corpus_many([s for own in told for s in own]), told)
+        words = (ending_keyword(own, known.__contains__) or UNKNOWN for own in sentences)
+        return [np.array([self.tokenizer.id_of(word)], np.int32) for word in words]
+
     def sentiments(self, stories: Sequence[Story]) -> list[np.ndarray]:
         labels = in_workers(sentiment, [s.sentences[-1] for s in stories], seconds_each=1e-4)
         return [np.array([SENTIMENTS.index(label)], np.int32) for label in labels]
+
+    def _sentences(self, stories: Sequence[Story]) -> list[list[list[int]]]:
+        """Returns the token ids of each sentence of each context, with the end token after it."""
+        contexts = [story.sentences[:-1] for story in stories]
+        words = self._words([[sentence] for context in contexts for sentence in context])
+        return regrouped(([*ids, self.tokenizer.end] for ids in words), contexts)
 
     def _words(self, groups: Sequence[Sequence[str]]) -> list[list[int]]:
         """Returns the token ids of each group's sentences, joined and as in mid-sentence."""
@@ -129,6 +173,12 @@ class EndingCodec(Codec):
 VECTORS = {
     "target": EndingCodec.targets,
     "context": EndingCodec.contexts,
+    "sentence_tokens": EndingCodec.sentence_tokens,
+    "sentence_lengths": EndingCodec.sentence_lengths,
+    "keyword": EndingCodec.keywords,
+    "longest_sentence": EndingCodec.longest_sentences,
+    "later_tokens": EndingCodec.later_tokens,
+    "triples": EndingCodec.sentence_tokens,  # A word's id is its row of `WordTriples.table`.
     "sentiment": EndingCodec.sentiments,
 }
 """How each stored vector is made, but for the graph's."""

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 
+import etrica_jax.assembly
 import jax
 import numpy as np
 import pytest

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import etrica_jax.assembly
 import jax
 import pytest
 

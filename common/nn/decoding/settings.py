@@ -129,6 +129,8 @@ class SpecialTokens:
     """The tokens that follow each sentence."""
     repeatable: tuple[int, ...] = ()
     """These are exempt from n-gram blocking, which would break a name mask in the middle."""
+    banned: tuple[int, ...] = ()
+    """These are never written, as the token for an unknown word is not."""
 
     def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
         return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))
