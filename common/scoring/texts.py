@@ -98,8 +98,9 @@ def _text(table: Table, origin: str, fields: dict[str, Any], names: list[str], r
     require(names[0] in fields, f'{origin}: has no "{names[0]}"')
     value = fields["line"] if table.layout == _LINES else texts_in(fields, names, origin)
     if role == "events":
-        is_line = isinstance(value, str) and value.strip()
-        return parse_plan(value, origin) if is_line else tuple(value)
+        if isinstance(value, str) and value.strip():
+            return parse_plan(value, origin)
+        return tuple(value)
     if isinstance(value, list):
         is_plural = names[0].lower() in ("outputs", "completions", "responses", "endings")
         are_alternatives = is_plural or kind_of(names[0]) in ("prediction", "reference")

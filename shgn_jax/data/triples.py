@@ -15,9 +15,8 @@ from etils import epath
 from jaxtyping import Int
 
 from common.base.errors import require
-from common.data.dataset import TABLE
 from common.data.examples import Lengths
-from common.data.rows import Rows, TableRows
+from common.data.rows import TABLE, Rows, TableRows
 from common.text.parser import map_parsed
 from common.text.tokenizer import UNKNOWN, Tokenizer
 from common.weights.export import reading

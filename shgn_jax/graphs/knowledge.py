@@ -159,7 +159,12 @@ def _write_triples(
         is_new |= np.diff(column[order], prepend=-1) != 0
     order = order[is_new]
     offsets = np.searchsorted(heads[order], np.arange(concepts + 1))
-    arrays = np.array(names, str), relations[order], tails[order].astype(np.int32), offsets
+    arrays: list[np.ndarray] = [
+        np.array(names, str),
+        relations[order],
+        tails[order].astype(np.int32),
+        offsets,
+    ]
     for name, values in zip(_TRIPLE_ARRAYS, arrays, strict=True):
         np.save(folder / name, values)
 

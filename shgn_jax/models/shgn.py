@@ -13,7 +13,6 @@ from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
 from common.base.errors import require, require_choice, require_positive
-from common.data.dataset import TABLE
 from common.data.features import Feature
 from common.data.rows import TABLE
 from common.nn.losses import Term, Terms

@@ -5,7 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from etrica_jax.probes import trigger_prediction
 
 from common.text.forms import TextForm
 from common.text.plans import format_plan, parse_plan
