@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 
-import etrica_jax.assembly
 import jax
 import numpy as np
 import pytest

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 
-import etrica_jax.assembly
 import jax
 import pytest
 

@@ -2,11 +2,9 @@
 
 import re
 
-import etrica_jax.assembly
 import jax
 import numpy as np
 import pytest
-import shgn_jax.assembly
 import torch
 from etils import epath
 
