@@ -38,11 +38,13 @@ def get_config() -> ConfigDict:
                 inherit="all",  # What they start from that BART: all | event_encoder
             ),
             train=dict(
+                init_from=placeholder(str),  # A run, an exported model or a hub name to start from.
                 epochs=5.0,  # Over both stages.
                 steps=placeholder(int),  # If set, replaces epochs.
                 batch_size=64,  # Stories per step, over all devices.
                 accumulation=1,  # Computes a batch in this many parts, to save memory.
                 learning_rate=8e-5,  # The peak, after the warm-up. Each stage has its own.
+                new_learning_rate=placeholder(float),  # The peak of weights not pretrained.
                 warmup_steps=0,
                 schedule="linear",  # linear | constant | inverse_sqrt | plateau
                 optimizer="adam",  # adam | sgd
@@ -50,12 +52,18 @@ def get_config() -> ConfigDict:
                 adam_beta2=0.999,
                 adam_epsilon=1e-8,
                 clip_norm=1.0,
+                weight_decay=0.0,  # Decoupled, as in AdamW. Not on norms or biases.
+                label_smoothing=0.0,
+                freeze=placeholder(str),  # Parameter paths, with commas and *, as in vocabulary.
+                patience=placeholder(int),  # Ends a stage this many validations after its best.
+                samples=0,  # Validation stories to write at each validation.
                 precision="auto",  # auto | float32 | bfloat16
                 stories_per_row=4,
                 shapes=3,  # At most. More mean less padding and more compiling.
                 log_every=50,
                 checkpoint_every=500,  # Validates, then saves, unless it has only just saved.
                 checkpoint_minutes=5.0,  # Also saves when it has not for this long.
+                keep_checkpoints=True,  # False deletes them once the model is exported.
             ),
             parallel=dict(
                 mode="jit",  # jit | fsdp | pmap
@@ -63,12 +71,14 @@ def get_config() -> ConfigDict:
             ),
             decoding=dict(
                 do_sample=True,
+                top_k=0,  # 0: no limit.
                 top_p=0.9,
                 temperature=1.0,
                 candidates=1,
                 num_beams=1,
                 length_penalty=1.0,
                 no_repeat_ngram_size=0,
+                min_new_tokens=0,
                 max_new_tokens=100,
             ),
         )

@@ -6,16 +6,17 @@ python -m etrica_jax.evaluate --predictions stories.txt --references test.target
 
 import functools
 import os
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from common.base import cli
 from common.base.errors import require_choice
-from common.commands.evaluate import evaluate_parser, run_evaluation
+from common.commands.evaluate import evaluate_parser, run_evaluation, score_lists
 from common.commands.flags import add_decoding_flags
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.scorers import BART
 
-__all__ = ["evaluate"]
+__all__ = ["evaluate", "score"]
 
 _EVENTS = "reference", "planned", "shuffled"
 
@@ -42,6 +43,23 @@ def evaluate(
     require_choice("--events, with --model,", events, _EVENTS)
     options |= {"events": events, "one_sentence_per_event": one_sentence_per_event}
     return TASK.evaluate(model, split, limit, data, seed=seed, batch_size=batch_size, **options)
+
+
+def score(
+    predictions: Iterable[str],
+    references: Iterable[str],
+    contexts: Iterable[str] | None = None,
+    *,
+    events: Iterable[str | Sequence[str]] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Scores any system's stories, and returns what the command prints for `--predictions`.
+
+    Each list has an item for each story. A story's `events` are a list, or a string like "a | b".
+    The options are the command's other flags, such as `metrics` and `baselines`; `against` is a
+    list of another system's stories.
+    """
+    return score_lists("etrica", predictions, references, contexts, events, **options)
 
 
 def main(argv: cli.Arguments = None) -> None:

@@ -32,6 +32,7 @@ def score(
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
     one_sentence_per_event: bool = False,
+    prefix: str | None = None,
     **options: Any,
 ) -> ModelResults:
     """Writes each story from its first sentence and the kind of plan that `events` names."""
@@ -48,7 +49,8 @@ def score(
 
     counts = list(map(len, plans)) if one_sentence_per_event else None
     settings = writer.decoding_for(counts, **options)
-    recorded = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
+    recorded: dict[str, Any] = {"seed": seed, "one_sentence_per_event": one_sentence_per_event}
+    recorded["prefix"] = prefix or ""
     options |= {**recorded, "batch_size": batch_size}
     if events != "reference" and not settings.do_sample:  # The seed has done its work.
         del options["seed"]

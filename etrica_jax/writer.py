@@ -3,43 +3,67 @@
 import functools
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
+import jax
 import numpy as np
+from flax.traverse_util import flatten_dict
 from tqdm.auto import tqdm
 
 from common.base.errors import UserError, require, require_seed
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import Reranker, generate_tokens
+from common.inference.likelihood import story_losses, text_likelihoods
+from common.inference.prefix import Prefix
 from common.inference.writer import Writer
-from common.text.plans import format_plan, parse_plan
+from common.text.lists import columns, plan_of, text_of, text_or_parts
+from common.text.plans import format_plan
+from common.text.sentences import split_sentences
 from common.text.story import Story
+from common.training.warm_start import Parent
 from common.weights.export import reading
 from etrica_jax import authors_checkpoint
 from etrica_jax.data.codec import StoryCodec
 from etrica_jax.models import ARCHITECTURES
 from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, StoryPath
-from etrica_jax.planning.extraction import extract_events
+from etrica_jax.planning.extraction import extract_events, plans_of
 from etrica_jax.planning.planner import Planner
 
 log = logging.getLogger("storygen")
 
 
 class StoryWriter(Writer[StoryCodec]):
-    """`generate` and `plan` are public. The rest serves the commands, and may change."""
+    """`generate`, `generate_many`, `log_likelihoods` and `plan` are public. The rest may change."""
 
     task, architectures, codec_class = "etrica", ARCHITECTURES, StoryCodec
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], precision: str = "auto", architecture: str | None = None
+        cls,
+        path: str | os.PathLike[str],
+        precision: str = "auto",
+        architecture: str | None = None,
+        step: int | None = None,
     ) -> Self:
-        """Opens an exported model, or a checkpoint of the paper's authors."""
-        if folder := authors_checkpoint.find(path):
+        """Opens an exported model, a run, or a checkpoint of the paper's authors."""
+        if step is None and (folder := authors_checkpoint.find(path)):
             return cls(cls.task, *authors_checkpoint.read(folder, precision))
-        return super().load(path, precision, architecture)
+        return super().load(path, precision, architecture, step)
+
+    @classmethod
+    def prepare_stages(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        from etrica_jax.task import TASK  # Here, as it imports this module, and TFDS.
+
+        return TASK.prepare_stages(settings)
+
+    @classmethod
+    def read_parent(cls, path: str) -> Parent:
+        if not (folder := authors_checkpoint.find(path)):
+            return super().read_parent(path)
+        _, params, codec, *_ = authors_checkpoint.read(folder, "float32")
+        return Parent(path, flatten_dict(jax.device_get(params), sep="/"), codec.tokenizer, {})
 
     @property
     def collator(self) -> Collator:
@@ -65,12 +89,56 @@ class StoryWriter(Writer[StoryCodec]):
         """Returns the story that follows `context`. `events` is a list, or a string like "a | b".
 
         Without events it follows `plan(context, sentences, seed=seed)`. The options are those two,
-        `raw`, `one_sentence_per_event`, and the decoding settings.
+        `raw`, `one_sentence_per_event`, `prefix`, and the decoding settings.
         """
-        if isinstance(events, str):
-            events = parse_plan(events, "the input")
-        plan = None if events is None else [event.strip() for event in events]
+        self._require_one_text(options)
+        plan = None if events is None else plan_of(events, "the input")
         return self.write([_opening(context)], [plan], **options)[0]
+
+    def generate_many(
+        self,
+        contexts: Iterable[str],
+        events: Iterable[str | Sequence[str] | None] | None = None,
+        **options: Any,
+    ) -> list[Any]:
+        """Returns the story that follows each context, as the command does for a file of them.
+
+        `events` has, for each context, what `generate` takes. The options are those of `generate`,
+        `batch_size`, and `num_return_sequences`, with which each context gets a list of so many
+        stories. They all follow the same events, whether given or planned.
+        """
+        stories = _openings(*columns(contexts=contexts, events=events))
+        if not stories:
+            return []
+        texts = self.write(stories, [story.plan for story in stories], **options)
+        return self._by_story(texts, options.get("num_return_sequences"))
+
+    def log_likelihoods(
+        self,
+        contexts: Iterable[str],
+        texts: Iterable[str | Sequence[str]],
+        events: Iterable[str | Sequence[str] | None] | None = None,
+        *,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+    ) -> list[float]:
+        """Returns the log-likelihood, in nats, of each text after its context and events.
+
+        A text is a string or a list of sentences. Where its events are not given they are extracted
+        from it, as in `evaluate`. The sum includes each sentence's separator and the end token.
+        """
+        firsts, rests, given = columns(contexts=contexts, texts=texts, events=events)
+        stories = []
+        for place, opening in enumerate(_openings(firsts, given)):
+            rest = text_or_parts(rests[place], origin := f"texts[{place}]")
+            sentences = split_sentences(rest) if isinstance(rest, str) else rest
+            require(all(sentences), f"{origin}: one of the sentences is empty")
+            stories.append(Story((*opening.sentences, *sentences), origin, opening.plan))
+        if not stories:
+            return []
+        examples = self.codec.encode_many(stories, plans_of(stories))
+        losses = story_losses(self.collator, self.params, examples, batch_size)
+        targets = self.codec.form.to_corpus_many([" ".join(x.sentences[1:]) for x in stories])
+        return text_likelihoods(losses, targets, self.codec.tokenizer)
 
     def plan_each(
         self, stories: Mapping[int, Story], sentences: int | None = None, seed: int = 0
@@ -97,12 +165,16 @@ class StoryWriter(Writer[StoryCodec]):
         seed: int = 0,
         batch_size: int = DEFAULT_BATCH_SIZE,
         one_sentence_per_event: bool = False,
+        prefix: str | None = None,
+        num_return_sequences: int | None = None,
         **decoding: Any,
     ) -> list[str]:
         """Continues each story's first sentence: in ordinary text, or `raw` in the corpus' form.
 
-        A story whose plan is None gets one from the planner.
+        A story whose plan is None gets one from the planner. A story's sequences follow each other.
         """
+        start = Prefix.of(self.codec, prefix)
+        sequences = 1 if num_return_sequences is None else num_return_sequences
         openings = [Story(story.sentences[:1], story.origin) for story in stories]
         whole_plans, form = self._completed(openings, plans, sentences, seed), self.codec.form
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
@@ -121,14 +193,14 @@ class StoryWriter(Writer[StoryCodec]):
             batch_size,
             counts,
             Reranker(self.codec.decode, to_follow),
+            prefix=start.ids,
+            sequences=sequences,
         )
-        texts = list(map(self.codec.decode, tokens))
+        texts = self._raw_texts(tokens, start)
         if raw:
             return texts
-        return [
-            form.to_ordinary(text, [*opening.sentences, *plan])
-            for text, opening, plan in zip(texts, openings, whole_plans, strict=True)
-        ]
+        prompts = [[*x.sentences, *plan] for x, plan in zip(openings, whole_plans, strict=True)]
+        return [start.ordinary(text, prompts[row // sequences]) for row, text in enumerate(texts)]
 
     def _completed(
         self,
@@ -151,3 +223,13 @@ class StoryWriter(Writer[StoryCodec]):
 def _opening(context: str) -> Story:
     require(context.strip(), "the context is empty")
     return Story((" ".join(context.split()),), "the input")
+
+
+def _openings(contexts: Sequence[Any], events: Sequence[Any]) -> list[Story]:
+    stories = []
+    for place, (context, own) in enumerate(zip(contexts, events, strict=True)):
+        first = text_of(context, origin := f"contexts[{place}]")
+        require(first, f"{origin} is empty")
+        plan = None if own is None else plan_of(own, f"events[{place}]")
+        stories.append(Story((first,), origin, plan))
+    return stories

@@ -6,6 +6,7 @@ python -m shgn_jax.evaluate --predictions endings.txt --references test.response
 """
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from common.base import cli
 from common.base.errors import require
 from common.base.outputs import claimed, write_files
 from common.base.storage import stamp
-from common.commands.evaluate import evaluate_parser, refuse_all_but, run_evaluation
+from common.commands.evaluate import evaluate_parser, refuse_all_but, run_evaluation, score_lists
 from common.commands.flags import add_decoding_flags
 from common.inference import DEFAULT_BATCH_SIZE
 from common.scoring.score_files import FORMAT_VERSION, score_files
@@ -21,9 +22,9 @@ from common.text.readers import read_stories
 from common.text.reading import Reading
 from shgn_jax import load
 
-__all__ = ["cloze", "evaluate"]
+__all__ = ["cloze", "evaluate", "score"]
 
-_CLOZE_OPTIONS = "limit", "batch_size", "output", "precision", "fields", "layout", "architecture"
+_CLOZE_OPTIONS = "limit batch_size output precision fields layout architecture step".split()
 _HOST_FLAGS = "distributed", "coordinator", "num_processes", "process_id"
 
 
@@ -48,6 +49,20 @@ def evaluate(
     return TASK.evaluate(model, split, limit, data, **options)
 
 
+def score(
+    predictions: Iterable[str],
+    references: Iterable[str],
+    contexts: Iterable[str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Scores any system's endings, and returns what the command prints for `--predictions`.
+
+    Each list has an item for each story. The options are the command's other flags, such as
+    `metrics` and `baselines`; `against` is a list of another system's endings.
+    """
+    return score_lists("shgn", predictions, references, contexts, None, **options)
+
+
 def cloze(
     model: str | os.PathLike[str],
     data: str | os.PathLike[str],
@@ -59,6 +74,7 @@ def cloze(
     fields: str | None = None,
     layout: str | None = None,
     architecture: str | None = None,
+    step: int | None = None,
 ) -> dict[str, Any]:
     """Scores how often the right ending is the likelier per token. A tie counts as half."""
     from common.base.hosts import is_first_host
@@ -68,9 +84,11 @@ def cloze(
     require(limit is None or limit > 0, f"a limit of {limit} leaves no stories")
     with claimed(output):
         stories = read_stories(Path(data), Reading(fields, layout))[:limit]
-        writer = load(model, precision=precision, architecture=architecture)
+        writer = load(model, precision=precision, architecture=architecture, step=step)
     scores = model_scores.cloze(writer, stories, batch_size)
     scores |= {**computed_with(writer.model.dtype), **stamp(FORMAT_VERSION)}
+    if writer.checkpoint:
+        scores["checkpoint"] = writer.checkpoint
     if output and is_first_host():
         write_files(score_files(Path(output), scores, None))
     return scores

@@ -27,14 +27,18 @@ def score(
     swap_contexts: bool = False,
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
+    prefix: str | None = None,
     **options: Any,
 ) -> ModelResults:
     """Ends each story. With `swap_contexts`, also scores its ending after the next story."""
+    recorded: dict[str, Any] = {"seed": seed, "prefix": prefix or ""}
+    decoding = {**asdict(writer.decoding_for(**options)), **recorded}
     encoding, outputs = writer.encode(stories), []
-    tokens = writer.write_tokens(encoding, seed=seed, batch_size=batch_size, **options)
-    for row, story in zip(tokens, stories, strict=True):
+    options |= {**recorded, "batch_size": batch_size}
+    texts, _ = writer.write_encoded(stories, encoding, raw=True, **options)
+    for text, story in zip(texts, stories, strict=True):
         *context, ending = map(writer.codec.form.to_corpus, story.sentences)
-        outputs.append(Output(writer.codec.decode(row), ending, " ".join(context)))
+        outputs.append(Output(text, ending, " ".join(context)))
     examples, collator = encoding.examples, writer.collator(encoding)
     losses = story_losses(collator, writer.params, examples, batch_size).words
     references, is_exact = [x.reference for x in outputs], writer.model.has_exact_likelihood
@@ -46,7 +50,6 @@ def score(
         swapped = [{**other, "target": own["target"]} for own, other in pairs]
         name = f"{token_perplexity_key(tallies)}_swapped"
         tallies[name] = story_losses(collator, writer.params, swapped, batch_size).words
-    decoding = {**asdict(writer.decoding_for(**options)), "seed": seed}
     facts |= {**head_accuracies(writer, encoding, batch_size), "decoding": decoding}
     return ModelResults(outputs, tallies, facts)
 

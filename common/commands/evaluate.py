@@ -14,13 +14,15 @@ from common.commands.flags import add_loading_flags, decoding_options
 from common.inference import MODEL_HELP
 from common.inference.evaluator import Evaluator
 from common.scoring.optional import BERTSCORE_MODEL, METRICS
-from common.scoring.texts import read_outputs
+from common.scoring.texts import listed_outputs, read_outputs
+from common.text.lists import listed
 from common.text.story import SPLITS
 
 log = logging.getLogger("storygen")
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-_MODEL_FLAGS = "split", "limit", "data", "precision", "architecture"
+_NOT_FOR_LISTS = {"paper", "fields", "layout", "save_predictions"}
+_MODEL_FLAGS = "split", "limit", "data", "precision", "architecture", "step"
 
 
 def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
@@ -63,6 +65,26 @@ def evaluate_parser(description: str | None) -> argparse.ArgumentParser:
     add_loading_flags(parser)
     add_host_flags(parser)
     return parser
+
+
+def score_lists(
+    paper: str, predictions: Any, references: Any, contexts: Any, events: Any, /, **options: Any
+) -> dict[str, Any]:
+    """Returns what `--predictions` prints for files that hold these lists."""
+    known = {field.name for field in fields(Evaluator)} - _NOT_FOR_LISTS
+    if paper != "etrica":
+        known.remove("tokenizer")
+    unknown = ", ".join(sorted(options.keys() - known))
+    require(not unknown, f"unknown options: {unknown}; score takes {', '.join(sorted(known))}")
+    outputs = listed_outputs(predictions, references, contexts, events)
+    if options.get("against") is not None:
+        options["against"] = listed("against", options["against"])
+    evaluator = Evaluator(paper, **options)
+    with evaluator.claimed():
+        evaluator.check(len(outputs))
+        scores, scored = evaluator.record(outputs)
+    evaluator.save(scores, scored)
+    return scores
 
 
 def refuse_all_but(

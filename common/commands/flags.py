@@ -18,7 +18,7 @@ from common.base.cli import (
 )
 from common.base.config import PRECISIONS, default_workdir
 from common.base.errors import require, require_choice
-from common.inference import DEFAULT_BATCH_SIZE, MODEL_HELP
+from common.inference import DEFAULT_BATCH_SIZE, EXPORT_FORMATS, MODEL_HELP
 from common.text.reading import STORY_ROLES, Reading
 from common.text.splits import read_input
 from common.text.story import SPLITS, Story
@@ -47,6 +47,13 @@ def input_stories(args: argparse.Namespace) -> list[Story]:
     for role in reading.named:
         require_choice("a role in --fields", role, STORY_ROLES)
     return read_input(args.input, args.split, reading)
+
+
+def prepare_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = make_parser(description)
+    about = "also write the splits, in the corpus' form, into this new or empty folder"
+    parser.add_argument("--output", metavar="DIR", help=about)
+    return parser
 
 
 def parse_training_flags(
@@ -110,13 +117,15 @@ def run_generation(
     write_results(write(args, raw=args.raw, **decoding_options(args)), args.output)
 
 
-def _add_architecture_flag(parser: argparse.ArgumentParser) -> None:
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    about = "for a run: the checkpoint of this step (default: its model, or else its best so far)"
+    parser.add_argument("--step", type=positive_int, metavar="N", help=about)
     about = "for a model of your own: its class. A model folder never runs code by itself"
     parser.add_argument("--architecture", metavar="MODULE:CLASS", help=about)
 
 
 def add_loading_flags(parser: argparse.ArgumentParser) -> None:
-    _add_architecture_flag(parser)
+    _add_model_flags(parser)
     parser.add_argument(
         "--precision",
         choices=PRECISIONS,
@@ -129,7 +138,13 @@ def export_parser(description: str | None) -> argparse.ArgumentParser:
     parser = make_parser(description)
     parser.add_argument("--model", required=True, metavar="DIR", help=MODEL_HELP)
     parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder")
-    _add_architecture_flag(parser)
+    parser.add_argument(
+        "--format",
+        choices=EXPORT_FORMATS,
+        default="transformers",
+        help="transformers (the default) is for plain BART and GPT-2; storygen is for any model",
+    )
+    _add_model_flags(parser)
     return parser
 
 
@@ -138,6 +153,7 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
     add = group.add_argument
     add("--greedy", action="store_true", help="take the likeliest token each time")
     add("--do-sample", action=argparse.BooleanOptionalAction, help="draw tokens at random")
+    add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens; 0 for all")
     add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens of this mass")
     add("--temperature", type=float, metavar="T", help="sample from the logits divided by this")
     add("--candidates", type=positive_int, metavar="N", help="draw N samples, and keep the best")
@@ -145,6 +161,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
     add("--length-penalty", type=float, metavar="X", help="above 0, beams favour longer text")
     add("--no-repeat-ngram-size", type=int, metavar="N", help="no N tokens in a row occur twice")
     add("--max-new-tokens", type=int, metavar="N", help="stop after this many tokens")
+    add("--min-new-tokens", type=int, metavar="N", help="do not end before this many tokens")
+    add("--prefix", metavar="TEXT", help="every text starts with this, and the model goes on")
     add("--seed", type=int, default=0, metavar="N", help="for sampling (default: 0)")
     add(
         "--batch-size",
@@ -160,8 +178,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     """Returns the decoding flags as a writer's options, with None for those not given."""
-    names = """do_sample top_p temperature candidates num_beams length_penalty
-        no_repeat_ngram_size max_new_tokens seed batch_size one_sentence_per_event"""
+    names = """do_sample top_k top_p temperature candidates num_beams length_penalty prefix
+        no_repeat_ngram_size min_new_tokens max_new_tokens seed batch_size one_sentence_per_event"""
     options = {name: value for name, value in vars(args).items() if name in names.split()}
     if args.greedy:
         has_other_search = args.do_sample or (args.num_beams or 1) > 1

@@ -1,16 +1,18 @@
 """What a task supplies to turn stories into examples, and tokens back into text."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from etils import epath
 from ml_collections import ConfigDict
 
+from common.data.examples import Example
 from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
 from common.text.forms import TextForm
+from common.text.story import Story
 from common.text.tokenizer import Tokenizer
 from common.weights.export import Export
 
@@ -51,10 +53,26 @@ class Codec:
     def special(self) -> SpecialTokens:
         raise NotImplementedError
 
+    def encode_prefix(self, text: str) -> list[int]:
+        """Returns the tokens, after the special ones, of a target that starts with `text`."""
+        return self.tokenizer.encode_words(self.form.to_corpus(text))
+
     def decode(self, ids: Iterable[int]) -> str:
         """Returns the text in the corpus' form, with a space for each separator."""
         runs = itertools.groupby(ids, self.special.separators.__contains__)
         return " ".join(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
+
+    def given_and_reference(self, story: Story, example: Example) -> tuple[dict[str, str], str]:
+        """Returns the labelled texts that the task gives a model, and the text to write."""
+        raise NotImplementedError
+
+    @classmethod
+    def row_names(cls, file: Callable[[str], Any]) -> dict[str, list[str]]:
+        """Returns, by path, what the rows of any table that token ids do not index stand for.
+
+        `file` gives the path of one of the files that `save` writes.
+        """
+        return {}
 
     def source_text(self) -> str:
         """Returns an example of the model's input, with its marks spelled out."""

@@ -16,11 +16,18 @@ from common.base.storage import METRICS, MODEL, SCORES, stamp, write_whole
 from common.inference.scorers import ScorerOptions
 from common.scoring.output import Output, baselines
 from common.scoring.score import Scorer
-from common.scoring.score_files import FORMAT_VERSION, parse_json, score_files, stories_file
+from common.scoring.score_files import (
+    FORMAT_VERSION,
+    decoding_of,
+    parse_json,
+    score_files,
+    stories_file,
+)
 from common.scoring.scored import Scored
 from common.scoring.tallies import Tallies, intervals, p_values
-from common.scoring.texts import aligned_texts
+from common.scoring.texts import aligned_texts, listed_texts
 from common.text.files import read_text
+from common.text.lists import columns
 from common.text.reading import Reading
 from common.weights.card import CARD, with_scores
 
@@ -40,7 +47,8 @@ class Evaluator(ScorerOptions):
     """Scores text, and saves the scores. Its fields are options of `evaluate`."""
 
     baselines: bool = False
-    against: File | None = None
+    against: File | list[str] | None = None
+    """Another system's predictions: their file, or the texts themselves."""
     save_predictions: File | None = None
     output: File | None = None
     fields: str | None = None
@@ -115,6 +123,9 @@ class Evaluator(ScorerOptions):
     def _rival(self, stories: int) -> list[str] | None:
         if self.against is None:
             return None
+        if not isinstance(self.against, str | os.PathLike):
+            _, texts = columns(predictions=range(stories), against=self.against)
+            return listed_texts("against", texts)
         return self._read_once(
             Path(self.against), "the system being scored", range(stories), "against", self.reading
         )
@@ -140,9 +151,11 @@ def _keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: 
     if not (run / METRICS).exists():
         return
     (split,) = scores["data"]["stories"]
-    digest = fingerprint([scores["signature"], scores["decoding"]])[:8]
+    digest = fingerprint([scores["signature"], decoding_of(scores)])[:8]
     if scores["precision"] != "float32":
         digest += f"-{scores['precision']}"
+    if "checkpoint" in scores:
+        digest += f"-step{scores['checkpoint']['step']}"
     try:
         (run / SCORES).mkdir(exist_ok=True)
         texts = score_files(run / SCORES / f"{split}-{digest}.json", scores, scored)
@@ -156,5 +169,6 @@ def _keep_in_run(model: str | os.PathLike[str], scores: dict[str, Any], scored: 
 def _update_card(run: Path) -> None:
     if (card := run / MODEL / CARD).exists():
         found = (parse_json(read_text(x), x) for x in sorted((run / SCORES).glob("*.json")))
-        of_models = [scores for scores in found if "decoding" in scores]
-        write_whole(card, with_scores(card.read_bytes().decode(), of_models))
+        # The card is the final model's, so a checkpoint's scores have no place in it.
+        if final := [x for x in found if "decoding" in x and "checkpoint" not in x]:
+            write_whole(card, with_scores(card.read_bytes().decode(), final))

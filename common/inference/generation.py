@@ -36,6 +36,7 @@ log = logging.getLogger("storygen")
 FEW_STORIES = 4
 _LEAST_WIDTH = 64
 _LEAST_CACHE = 256  # Entries of one story, which its beams share.
+_SAMPLE_STRIDE = 100_003  # A prime, above the samples that anyone wants of one story.
 
 Choose = Callable[[int, Int[np.ndarray, "candidates max_new_tokens"]], int]
 """Which candidate to keep for the story at an index."""
@@ -53,7 +54,7 @@ def generation_step(model: Model, special: SpecialTokens, mesh: Mesh) -> Callabl
         inputs: Any,
         indices: Int[Array, " stories"],
         sentences: Int[Array, " stories"] | None,
-    ) -> Int[Array, "stories*candidates room"]:
+    ) -> Int[Array, "stories*results room"]:
         """Encodes once, then decodes. A story's draws come from the seed and its index."""
         # Once, or XLA would round the weights again for each token.
         params = replaced(params, jax.lax.optimization_barrier(rounded(params, model.dtype)))
@@ -97,8 +98,13 @@ def generate_tokens(
     sentences: Sequence[int] | None = None,
     choose: Choose = lambda story, candidates: 0,
     least_widths: Mapping[str, int] | None = None,
-) -> Int[np.ndarray, "stories max_new_tokens"]:
-    """Returns a row of tokens for each example, in the order given.
+    *,
+    prefix: Sequence[int] = (),
+    sequences: int = 1,
+) -> Int[np.ndarray, "stories*sequences length"]:
+    """Returns `sequences` rows for each example, in the order given: `prefix`, then new tokens.
+
+    They are its best beams, or else samples, each chosen from candidates of its own.
 
     A call with few stories pads each input stream to a power of two. `least_widths` holds the
     first of these for the streams that are usually much shorter or longer than a sentence or two.
@@ -106,37 +112,62 @@ def generate_tokens(
     require(batch_size > 0, f"batch_size is {batch_size}; it must be above 0")
     require_finite({"batch_size": batch_size})
     require_seed(seed)
+    decoding.require_sequences(sequences)
     collator, special = collator.without_labels(), collator.special
-    special.require_room(decoding.max_new_tokens, collator.model.max_tokens)
+    positions, length = collator.model.max_tokens, len(prefix) + decoding.max_new_tokens
+    special.require_room(decoding.max_new_tokens, positions, len(prefix))
     if sentences:
         room = (1 + len(special.separators)) * max(sentences)
         require(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
-    placement, split, search = Placement(), Split.of(examples), Search.of(decoding)
+        begun = 1 + prefix.count(special.separators[0])
+        require(
+            begun <= min(sentences),
+            f"the prefix has {begun} sentences, but a story is to have only {min(sentences)}",
+        )
+    search, samples = Search.of(decoding).after(prefix, positions), sequences
+    if decoding.num_beams > 1:
+        search, samples = replace(search, results=int(sequences)), 1
+    # A sample is a row of its own, so that it has its own of whatever a model draws at the start.
+    stories = np.arange(len(examples)).repeat(samples)
+    draws = _draw_indices(len(examples), samples)
+    placement, split = Placement(), Split.of([examples[story] for story in stories])
     generate_batch = generation_step(collator.model, special, placement.mesh)
     batches = generation_batches(collator, split, decoding, batch_size, placement.devices)
-    if len(examples) <= FEW_STORIES * placement.devices:
+    if len(split) <= FEW_STORIES * placement.devices:
         streams = collator.lengths(split.lengths)
         least = [(least_widths or {}).get(stream, _LEAST_WIDTH) for stream in streams]
         batches.shapes = _power_of_two(np.maximum(batches.shapes, least))
-        search = _with_spare_room(search, collator.model.max_tokens - len(special.prefix))
+        search = _with_spare_room(search, positions - len(special.prefix))
         if sentences is None and special.separators:
             sentences = [0] * len(examples)  # Free, but by the program that can hold them.
-    drawn = np.zeros((len(examples), decoding.candidates, decoding.max_new_tokens), np.int32)
-    for batch, places, *_ in tqdm(batches, "Writing", unit="batch", delay=2):
-        indices = own_rows(places[:, 0]).astype(np.int32)
-        quotas = None if sentences is None else np.array(sentences, np.int32)[indices]
-        rows = placement.split_rows((batch["inputs"], indices, quotas))
-        with memory_advice(_less_memory(len(examples), decoding, batch_size)):
+    drawn = np.zeros((len(split), search.results, length), np.int32)
+    for batch, places, *_ in tqdm(batches, "Writing", unit="batch", leave=None, delay=2):
+        own = own_rows(places[:, 0])
+        quotas = None if sentences is None else np.array(sentences, np.int32)[stories[own]]
+        rows = placement.split_rows((batch["inputs"], draws[own], quotas))
+        with memory_advice(_less_memory(len(split), decoding, batch_size)):
             written = gather(generate_batch(params, search, np.uint32(seed), *rows))
-        written = written[:, : decoding.max_new_tokens]
-        drawn[places[:, 0]] = written.reshape(-1, *drawn.shape[1:])
-    tokens = np.array([own[choose(story, own)] for story, own in enumerate(drawn)])
+        drawn[places[:, 0]] = written[:, :length].reshape(-1, *drawn.shape[1:])
+    if decoding.num_beams > 1:
+        tokens = drawn.reshape(-1, length)
+    else:
+        tokens = np.array([x[choose(story, x)] for story, x in zip(stories, drawn, strict=True)])
     if cut := int((tokens != special.end).all(axis=1).sum()):
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)
     return tokens
+
+
+def _draw_indices(stories: int, samples: int) -> Int[np.ndarray, " stories*samples"]:
+    """Returns the index for each sample's draws, which the size of the call does not change.
+
+    A story's first sample has the story's place. The others are negative, which no place is.
+    """
+    story, sample = np.indices((stories, samples), np.int64).reshape(2, -1)
+    later = -1 - (story * _SAMPLE_STRIDE + sample) % 2**31
+    return np.where(sample == 0, story, later).astype(np.int32)
 
 
 def _less_memory(stories: int, decoding: Decoding, batch_size: int) -> str:

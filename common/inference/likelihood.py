@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
+from common.base.errors import require
 from common.base.runtime import memory_advice
 from common.base.sharding import Placement, gather
 from common.data.batches import Batches
@@ -20,6 +21,8 @@ from common.data.packing import Grid
 from common.nn.model import Batch, Model
 from common.nn.params import Params
 from common.nn.products import true_float32
+from common.scoring.perplexity import spelling_cost
+from common.text.tokenizer import Tokenizer
 
 _STORIES_PER_ROW = 4
 # Scoring holds the logits of all of a story's tokens, and decoding those of one.
@@ -37,6 +40,7 @@ def story_losses(
     collator: Collator, params: Params, examples: Sequence[Example], batch_size: int
 ) -> StoryLosses:
     """Returns the loss of each example's target, in the order given."""
+    require(0 < batch_size < math.inf, f"batch_size is {batch_size}; it must be above 0")
     placement, sums = Placement(), np.zeros((len(examples), 2, 2))
     batches = scoring_batches(collator.without_labels(), examples, batch_size)
     with memory_advice(_less_memory(len(examples), batch_size)):
@@ -45,6 +49,14 @@ def story_losses(
             in_slots = gather(_slot_sums(*static, params, placement.split_rows(batch)))
             sums[places[places >= 0]] = in_slots[places >= 0]
     return StoryLosses(sums[:, 0], sums[:, 1])
+
+
+def text_likelihoods(
+    losses: StoryLosses, texts: Sequence[str], tokenizer: Tokenizer
+) -> list[float]:
+    """Returns the log-likelihood of each text in the corpus' form, as `ppl_per_word` counts it."""
+    spelling = [sum(map(spelling_cost, tokenizer.unknown_words(text))) for text in texts]
+    return (-losses.with_separators[:, 0] - spelling).tolist()
 
 
 def scoring_batches(collator: Collator, examples: Sequence[Example], batch_size: int) -> Batches:

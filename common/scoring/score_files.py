@@ -23,6 +23,7 @@ log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 _IDENTITY = "format_version", "signature", "predictions_sha256"
+_LATER_DECODING = "top_k", "min_new_tokens", "prefix"  # Earlier releases' scores lack these.
 
 
 def score_files(path: Path, scores: dict[str, Any], scored: Scored | None) -> dict[Path, str]:
@@ -67,6 +68,12 @@ def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:
         return scores, Scored([Output(**line) for line in lines[1:]], tallies)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{file}: damaged: {error!r}") from None
+
+
+def decoding_of(scores: dict[str, Any]) -> dict[str, Any]:
+    """Returns the decoding settings, which are equal for one search whichever release ran it."""
+    settings = scores.get("decoding", {})
+    return {key: x for key, x in settings.items() if x or key not in _LATER_DECODING}
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from common.text.files import lines_of, name_of, read_text, suffix_of
 from common.text.layouts import tables
 from common.text.layouts.arrow import ARROW_SUFFIXES
 from common.text.layouts.json_values import read_json
+from common.text.lists import columns, plan_of, text_of
 from common.text.plans import parse_plan
 from common.text.readers import JSON_SUFFIXES, read_rows, without_fences
 from common.text.reading import AS_USUAL, Reading
@@ -54,11 +55,32 @@ def read_outputs(
     expected = read_texts(references, "reference", reading)
     for number, reference in enumerate(expected, 1):
         require(reference, f"{references}:{number}: the reference is empty")
-    columns = [
+    found = [
         aligned_texts(path, references, expected, role, reading) if path else [None] * len(expected)
         for role, path in {"prediction": predictions, "context": contexts, "events": events}.items()
     ]
-    return list(map(Output, columns[0], expected, *columns[1:]))
+    return list(map(Output, found[0], expected, *found[1:]))
+
+
+def listed_outputs(predictions: Any, references: Any, contexts: Any, events: Any) -> list[Output]:
+    """Returns what `read_outputs` does for files of these lists. The last two may be None."""
+    written, expected, told, plans = columns(
+        predictions=predictions, references=references, contexts=contexts, events=events
+    )
+    require(written, "there are no predictions to score")
+    expected = listed_texts("references", expected)
+    for place, reference in enumerate(expected):
+        require(reference, f"references[{place}] is empty")
+    if contexts is not None:
+        told = listed_texts("contexts", told)
+    if events is not None:
+        plans = [plan_of(plan, f"events[{place}]") for place, plan in enumerate(plans)]
+    return list(map(Output, listed_texts("predictions", written), expected, told, plans))
+
+
+def listed_texts(name: str, texts: Iterable[Any]) -> list[str]:
+    """Returns the texts of the list with this name, as they would be read from a file."""
+    return [_spaced(text, f"{name}[{place}]") for place, text in enumerate(texts)]
 
 
 def aligned_texts(
@@ -107,7 +129,11 @@ def _text(table: Table, origin: str, fields: dict[str, Any], names: list[str], r
         if value[1:] and are_alternatives and not table.reading.named:
             raise table.ask("a story has several texts, which can only be joined", {role: names})
         value = " ".join(value)
-    words = value.split()
+    return _spaced(value, origin)
+
+
+def _spaced(text: Any, origin: str) -> str:
+    words = text_of(text, origin).split()
     require(len(words) <= _MAX_WORDS, f"{origin}: has over {_MAX_WORDS:,} words")
     return " ".join(words)
 

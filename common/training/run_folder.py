@@ -5,12 +5,13 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from etils import epath
 from ml_collections import ConfigDict
+from tqdm.auto import tqdm
 
 from common.base.config import flatten
 from common.base.errors import UserError, require
@@ -32,9 +33,10 @@ from common.base.storage import (
     write_json,
     write_whole,
 )
+from common.nn.decoding import Decoding
 from common.text.rules import NEWEST_RULES
 from common.weights.card import CARD, with_settings
-from common.weights.export import is_exported, rewrite_setting
+from common.weights.export import Export, is_exported, rewrite_setting
 
 log = logging.getLogger("storygen")
 
@@ -49,6 +51,7 @@ class RunFolder:
         # Orbax takes absolute paths only.
         self.path = epath.Path(workdir if remote else os.path.abspath(os.path.expanduser(workdir)))
         self.model, self.metrics_file = self.path / MODEL, self.path / METRICS
+        self.provenance_file = self.path / "provenance.json"
         self._settings_file = self.path / RUN_SETTINGS
 
     @property
@@ -67,6 +70,12 @@ class RunFolder:
             return NEWEST_RULES
         return flatten(self._read_settings()).get("prepared.text_rules", 1)
 
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What a run that has started recorded of its `parent` and its `new_parameters`."""
+        record = self._read_settings() if self.started and self._settings_file.exists() else {}
+        return {key: record[key] for key in ("parent", "new_parameters") if key in record}
+
     def checkpoints(self, stage: str) -> epath.Path:
         return self.path / "checkpoints" / stage
 
@@ -83,7 +92,11 @@ class RunFolder:
 
     @contextlib.contextmanager
     def claimed(
-        self, config: ConfigDict, data: dict[str, Any], defaults: ConfigDict
+        self,
+        config: ConfigDict,
+        data: dict[str, Any],
+        defaults: ConfigDict,
+        origin: Mapping[str, Any] | None = None,
     ) -> Iterator[None]:
         """Locks the folder, on the first host for all, and records or checks the run's settings.
 
@@ -101,7 +114,7 @@ class RunFolder:
                 not largest_on_any_host(held is False),
                 f"{self.path} is in use by another run; stop that one, or choose another --workdir",
             )
-            self._record(config, data, defaults)
+            self._record(config, data, defaults, origin or {})
             yield
 
     def validation_at(self, step: int) -> dict[str, Any] | None:
@@ -122,9 +135,37 @@ class RunFolder:
             save(self.model)
         wait_for_hosts()
 
-    def _record(self, config: ConfigDict, data: dict[str, Any], defaults: ConfigDict) -> None:
+    def settle_checkpoints(self, keep: bool, kind: str) -> None:
+        """Deletes a finished run's checkpoints, or says how to. `kind` is the model's task."""
+        folder = self.path / "checkpoints"
+        if not (is_first_host() and folder.exists()):
+            return
+        if keep:
+            files = () if self._is_remote else Path(folder).rglob("*")
+            size = sum(file.stat().st_size for file in files if file.is_file())
+            log.info(
+                "The exported model does not need the checkpoints%s. To drop them, delete %s, or "
+                "run this command with --config.train.keep_checkpoints=false",
+                f" ({tqdm.format_sizeof(size, 'B')})" if size else "",
+                folder,
+            )
+            return
+        export = Export.open(self.model, kind)  # This refuses a file that has changed.
+        for name in export.settings.get("checksums", ["model.safetensors", "tokenizer.json"]):
+            file = self.model / name
+            require(file.exists(), f"{file}: no such file, so the checkpoints are kept")
+        folder.rmtree()
+        log.info("Deleted the checkpoints, as train.keep_checkpoints is false")
+
+    def _record(
+        self,
+        config: ConfigDict,
+        data: dict[str, Any],
+        defaults: ConfigDict,
+        origin: Mapping[str, Any],
+    ) -> None:
         """Records the settings of a new run, or checks them against those of an earlier one."""
-        record = {**stamp(FORMAT_VERSION), **config.to_dict(), "prepared": data}
+        record = {**stamp(FORMAT_VERSION), **config.to_dict(), **origin, "prepared": data}
         shared = [lasting_settings(record), config.train.to_dict(), config.parallel.mode]
         require_same_on_all_hosts(shared, "their settings or stories")
         file, started = self._settings_file, self.started
@@ -156,7 +197,7 @@ class RunFolder:
 
     def _take_decoding(self, earlier: dict[str, Any], decoding: dict[str, Any]) -> None:
         """Stores new decoding settings, which may change as they are only the model's defaults."""
-        if all(decoding.get(key) == value for key, value in earlier["decoding"].items()):
+        if Decoding(**decoding) == Decoding(**earlier["decoding"]):
             return
         log.info("The decoding settings have changed; the exported model gets the new ones")
         if self.finished:
@@ -180,6 +221,9 @@ class RunFolder:
 
 def _differences(earlier: dict[str, Any], now: dict[str, Any], defaults: ConfigDict) -> list[str]:
     usual, before, after = map(lasting_settings, (defaults.to_dict(), earlier, now))
+    if before.get("train.patience"):  # It counts validations, so their spacing must last too.
+        for settings, record in ((before, earlier), (after, now)):
+            settings["train.checkpoint_every"] = record["train"]["checkpoint_every"]
     # What was prepared is compared where both have it: a file that is not read has no hash.
     keys = {key for key in before if key in after or not key.startswith("prepared.")}
     keys |= usual.keys() & after.keys()

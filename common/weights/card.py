@@ -30,6 +30,8 @@ def make_card(
     data: Mapping[str, Any],
     validation: Mapping[str, Any] | None,
     perplexity: str = SUBWORDS,
+    *,
+    parent: Mapping[str, str] | None = None,
 ) -> str:
     """`validation` is the exported checkpoint's logged line, and `perplexity` its kind's name."""
     definition = PLAIN[perplexity].definition.removeprefix("The ")
@@ -42,6 +44,7 @@ def make_card(
         f"From {_source(data)}. The model repeats the biases of these stories, and of the "
         "pretrained weights that the settings name. The licences of both apply to it.",
         _table(["Split", "Stories", "SHA-256"], splits),
+        _parentage(parent) if parent else "",
         "## Scores",
         _CHECKED.format(**validation, definition=definition) if validation else "",
         _marked("scores", _NO_SCORES),
@@ -70,14 +73,31 @@ def with_scores(card: str, evaluations: Sequence[Mapping[str, Any]]) -> str:
 
 
 def with_settings(card: str, config: Mapping[str, Any]) -> str:
-    """Rewrites the lines of these settings."""
+    """Rewrites the lines of these settings, and adds those that an earlier release lacked."""
     lines = {key: f"{key} = {json.dumps(x)}" for key, x in flatten(config).items()}
-    return re.sub(r"(?m)^([\w.]+) = [^\r\n]*", lambda line: lines.get(line[1], line[0]), card)
+    setting = re.compile(r"(?m)^([\w.]+) = [^\r\n]*")
+    if present := [key for key in setting.findall(card) if key in lines]:
+        lines[present[-1]] += "".join(f"\n{x}" for key, x in lines.items() if key not in present)
+    return setting.sub(lambda line: lines.get(line[1], line[0]), card)
+
+
+def with_checkpoint(card: str, stage: str, step: int) -> str:
+    """Returns a run's card for the weights of one of its checkpoints."""
+    note = f"These weights are a checkpoint's, of step {step:,} in the stage `{stage}`."
+    return card.replace("## Scores\n", f"## Scores\n\n{note}\n", 1)
 
 
 def with_introduction(card: str, introduction: str) -> str:
     """For the same model in another format."""
     return _rewritten(card, "introduction", introduction) if card else introduction
+
+
+def _parentage(parent: Mapping[str, str]) -> str:
+    name = markdown_text(_short(parent["name"].rstrip("/").removesuffix("/model")))
+    return (
+        f"It was fine-tuned from {name}, whose weights have the SHA-256 {parent['sha256']}. "
+        "What that model was trained on has shaped this one too."
+    )
 
 
 def _marked(part: str, text: str) -> str:
@@ -97,8 +117,13 @@ def _search(decoding: Mapping[str, Any]) -> str:
     shown += ["seed"] * (
         decoding["do_sample"] or decoding.get("events", "reference") != "reference"
     )
-    others = "no_repeat_ngram_size", "one_sentence_per_event", "events", "max_new_tokens"
-    return ", ".join(f"`{key}={decoding[key]}`" for key in [*shown, *filter(decoding.get, others)])
+    if decoding["do_sample"] and decoding.get("top_k"):
+        shown.insert(0, "top_k")
+    others = "no_repeat_ngram_size one_sentence_per_event events min_new_tokens max_new_tokens"
+    parts = [f"`{key}={decoding[key]}`" for key in [*shown, *filter(decoding.get, others.split())]]
+    if prefix := decoding.get("prefix"):
+        parts.append(f"`prefix=`{markdown_text(' '.join(prefix.split()))}")
+    return ", ".join(parts)
 
 
 def _source(data: Mapping[str, Any]) -> str:

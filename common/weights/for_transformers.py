@@ -2,13 +2,12 @@
 
 import json
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from common.base.errors import require
+from common.base.outputs import free_folder
 from common.nn.decoding import Decoding, SpecialTokens
 from common.text.tokenizer import Tokenizer
 from common.weights.card import CARD, with_introduction
@@ -45,9 +44,7 @@ def write_for_transformers(
     card: str,
 ) -> str:
     """Writes the folder and returns its path. `card` gets an example that runs `source`."""
-    folder = Path(output).expanduser()
-    is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
-    require(is_free, f"{output}: exists already; name a new or empty folder")
+    folder = free_folder(output)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "model.safetensors").write_bytes(safetensors.numpy.save(tensors, {"format": "pt"}))
     (folder / "tokenizer.json").write_text(tokenizer.to_json(), encoding="utf-8")
@@ -57,7 +54,8 @@ def write_for_transformers(
     if config.get("is_encoder_decoder"):
         usage = {"loader": "AutoModelForSeq2SeqLM", "source": source, "new": ""}
         ids["decoder_start_token_id"], search["forced_bos_token_id"] = special.prefix
-        search["max_new_tokens"] += 1  # There, the forced token counts as a new one.
+        for limit in search.keys() & {"min_new_tokens", "max_new_tokens"}:
+            search[limit] += 1  # There, the forced token counts as a new one.
     else:
         prompt, new = source + tokenizer.spell(special.prefix), ", inputs.input_ids.shape[1] :"
         usage = {"loader": "AutoModelForCausalLM", "source": prompt, "new": new}
@@ -84,8 +82,10 @@ def _search(decoding: Decoding) -> dict[str, Any]:
     """Returns only the settings that have an effect, as `transformers` refuses the others."""
     wanted = "do_sample", "num_beams", "no_repeat_ngram_size", "max_new_tokens"
     search = {key: getattr(decoding, key) for key in wanted}
-    if decoding.do_sample:  # By default it would also keep only 50 tokens.
-        search |= {"top_p": decoding.top_p, "temperature": decoding.temperature, "top_k": 0}
+    if decoding.do_sample:  # Even a top_k of 0, as its own default is 50.
+        search |= {key: getattr(decoding, key) for key in ("top_p", "temperature", "top_k")}
+    if decoding.min_new_tokens:
+        search["min_new_tokens"] = decoding.min_new_tokens
     if decoding.num_beams > 1:
         search["length_penalty"] = decoding.length_penalty
     return search

@@ -1,6 +1,7 @@
 """From a story's text to the model's token ids."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -10,6 +11,7 @@ from ml_collections import ConfigDict
 
 from common.base.errors import require
 from common.base.outputs import require_unclaimed
+from common.base.storage import write_whole
 from common.data.codec import Codec, regrouped
 from common.data.examples import Example, token_ids
 from common.nn.decoding import SpecialTokens
@@ -18,6 +20,7 @@ from common.text.forms import TextForm
 from common.text.names import MASK, MASKS
 from common.text.plans import PLAN_END, PLAN_NEXT, PLAN_START
 from common.text.rules import RULES
+from common.text.sentences import split_sentences
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
 from common.weights.export import Export
@@ -87,14 +90,20 @@ class StoryCodec(Codec):
 
     def save(self, folder: epath.Path) -> tuple[dict[str, Any], list[str]]:
         settings = {"trimming": asdict(self.trimming), "notation": asdict(self.notation)}
-        if self.event_graph is None:
+        if self.event_graph is None or not self.event_graph.exists():
             return settings, []
-        (folder / EVENT_GRAPH).write_bytes(self.event_graph.read_bytes())
+        write_whole(folder / EVENT_GRAPH, self.event_graph.read_bytes())
         return settings, [EVENT_GRAPH]
 
     def source_text(self) -> str:
         example = self.encode(Story(("Tom lost his dog.",), ""), ["searched park", "found dog"])
         return self.tokenizer.spell([*example["context"], *example["events"]])
+
+    def given_and_reference(self, story: Story, example: Example) -> tuple[dict[str, str], str]:
+        runs = itertools.groupby(example["events"].tolist(), self.tokenizer.id_of(PLAN_NEXT).__ne__)
+        plan = [self.tokenizer.decode(ids) for is_event, ids in runs if is_event]
+        given = {"Context": story.sentences[0], "Events": " | ".join(plan)}
+        return given, " ".join(story.sentences[1:])
 
     def trimmed(self, stories: list[Story], split: str) -> list[Story]:
         """Returns a split's stories, shortened and skipped as those of training were."""
@@ -131,6 +140,11 @@ class StoryCodec(Codec):
         sentences = self.words([story.sentences for story in stories])
         events = self.words(plans, self.notation.bare_masks)
         return list(map(self._example, stories, sentences, events))
+
+    def encode_prefix(self, text: str) -> list[int]:
+        """The last sentence stays open, since a stop may be a title's or stand inside a quote."""
+        *closed, last = self.words([split_sentences(text)])[0]
+        return [x for sentence in closed for x in (*sentence, *self.special.separators)] + last
 
     def _example(self, story: Story, sentences: list[list[int]], plan: list[list[int]]) -> Example:
         tokenizer, special = self.tokenizer, self.special

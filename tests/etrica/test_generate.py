@@ -127,7 +127,7 @@ def test_candidates_are_ranked_by_the_events_that_the_model_reads(
     texts = [f"he went out and {word} ." for word in ("ran", "fell")]
     (drawn,) = writer.codec.words([texts])
 
-    def generate_tokens(*arguments):
+    def generate_tokens(*arguments, **_):
         return [drawn[arguments[-1](0, drawn)]]
 
     monkeypatch.setattr("etrica_jax.writer.generate_tokens", generate_tokens)

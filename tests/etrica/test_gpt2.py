@@ -102,6 +102,20 @@ def test_greedy_and_beam_text_is_that_of_transformers(both, beams):
         assert own[: len(expected)].tolist() == expected.tolist()
 
 
+def test_beams_after_a_prefix_are_those_of_transformers(both):
+    (writer, theirs), special = both, both[0].codec.special
+    example, ids = examples_of(writer)[0], writer.codec.encode_prefix("He ran. Then he")
+    assert ids.count(special.separators[0]) == 1
+    settings = {"max_new_tokens": 6, "min_new_tokens": 3, "num_beams": 3}
+    arguments = writer.collator, writer.params, [example], Decoding(**settings), 0, 8
+    ours = generate_tokens(*arguments, prefix=ids, sequences=2)
+    prompt, marks = prompt_of(example), {"eos_token_id": special.end, "pad_token_id": special.pad}
+    given = torch.hstack([prompt, torch.tensor([ids])])
+    expected = theirs.generate(given, num_return_sequences=2, **settings, **marks)
+    expected = expected[:, prompt.shape[1] :]
+    assert ours[:, : expected.shape[1]].tolist() == expected.tolist()
+
+
 def test_the_exported_cards_example_writes_what_we_write(both, tmp_path, capsys):
     writer = both[0]
     writer.save(epath.Path(tmp_path / "ours"))

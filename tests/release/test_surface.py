@@ -12,7 +12,11 @@ from common.base.config import flatten, load_config, variants_of
 from etrica_jax.writer import StoryWriter
 from shgn_jax.writer import EndingWriter
 
-METHODS = StoryWriter.generate, StoryWriter.plan, EndingWriter.generate, EndingWriter.draw
+METHODS = (
+    *(StoryWriter.generate, StoryWriter.generate_many, StoryWriter.log_likelihoods),
+    *(EndingWriter.generate, EndingWriter.generate_many, EndingWriter.log_likelihoods),
+    *(StoryWriter.plan, EndingWriter.draw),
+)
 SCRIPTS = {
     "storygen-report": ("common.scoring.report.command", []),
     "storygen-ratings make": ("common.scoring.ratings.command", ["make"]),

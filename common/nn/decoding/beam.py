@@ -29,8 +29,8 @@ class BeamSearch(NamedTuple):
         return cls(tokens, empty.at[:, 0].set(0), parents, tokens, empty, done)
 
     @property
-    def results(self) -> Int[Array, "stories 1 length"]:
-        return self.finished[:, :1]
+    def results(self) -> Int[Array, "stories beams length"]:
+        return self.finished
 
     def extend(
         self,
@@ -45,13 +45,16 @@ class BeamSearch(NamedTuple):
         stories, beams, _ = self.live.shape
         totals = self.live_scores[..., None] + rules(jax.nn.log_softmax(logits))
         # Twice as many candidates as beams, since each beam may end.
-        scores, places = _top_k(totals.reshape(stories, -1), 2 * beams)
+        scores, places = top_k(totals.reshape(stories, -1), 2 * beams)
         parents, chosen = jnp.divmod(places, logits.shape[-1])
         tokens = _pick(self.live, parents).at[..., index + 1].set(chosen)
         ends = (chosen == special.end) | (index + 1 == special.last_index(search))
         live_scores, going_on = jax.lax.top_k(jnp.where(ends, -jnp.inf, scores), beams)
 
-        penalty = (index + 1.0) ** search.length_penalty
+        length = index + 1.0
+        if search.given is not None:  # As a prompt of the decoder, which `transformers` leaves out.
+            length = jnp.maximum(index + 2.0 - special.first_index(search), 1)
+        penalty = length**search.length_penalty
         admitted = ends & (jnp.arange(2 * beams) < beams) & ~self.done[:, None]
         scores = jnp.hstack([self.finished_scores, jnp.where(admitted, scores / penalty, -jnp.inf)])
         finished_scores, kept = jax.lax.top_k(scores, beams)
@@ -69,7 +72,7 @@ def _pick(values: Array, places: Int[Array, "stories picks"]) -> Array:
     return values[jnp.arange(len(values))[:, None], places]
 
 
-def _top_k(
+def top_k(
     scores: Float[Array, "stories candidates"], k: int
 ) -> tuple[Float[Array, "stories k"], Int[Array, "stories k"]]:
     """Returns the best `k` and their places, which lie in the `k` blocks with highest maxima."""

@@ -24,14 +24,26 @@ def constrain(
         scores = _forbid(scores, jnp.array(True), token)
     if 0 < search.no_repeat_ngram_size <= tokens.shape[-1]:
         scores = _block_repeats(scores, tokens, index, search.no_repeat_ngram_size, special)
+    if search.min_new_tokens is not None:
+        is_short = _new_tokens(index, search, special) < search.min_new_tokens
+        scores = _forbid(scores, is_short, special.end)
     if sentences is not None:
         scores = _hold_to_sentences(scores, tokens, index, sentences, search, special)
     for position, token in enumerate(special.prefix[1:]):
         scores = _force(scores, index == position, token)
+    if search.given is not None:
+        place = index + 1 - len(special.prefix)
+        is_given = (place >= 0) & (place < search.given.length)
+        scores = _force(scores, is_given, jnp.take(search.given.ids, place, mode="clip"))
     return scores
 
 
-def _force(scores: Scores, beams: Array, token: int) -> Scores:
+def _new_tokens(index: Index, search: Search, special: SpecialTokens) -> Index:
+    """Counts those up to `index`."""
+    return index + 1 - special.first_index(search)
+
+
+def _force(scores: Scores, beams: Array, token: int | Array) -> Scores:
     only = jnp.where(jnp.arange(scores.shape[-1]) == token, 0, -jnp.inf)
     return jnp.where(beams[..., None], only, scores)
 
@@ -71,6 +83,9 @@ def _hold_to_sentences(
     out_of_room = special.last_index(search) - index < (1 + len(special.separators)) * owed
     held = _forbid(scores, owed > 0, special.end)
     held = _forbid(held, unstarted, separator)
+    if search.min_new_tokens is not None:  # The text ends with its last sentence, so that goes on.
+        if_closed = _new_tokens(index, search, special) + len(special.separators)
+        held = _forbid(held, (owed == 1) & (if_closed < search.min_new_tokens), separator)
     held = _force(held, out_of_room & ~unstarted, separator)
     held = _force(held, owed <= 0, special.end)
     for before, after in itertools.pairwise(special.separators):

@@ -53,7 +53,7 @@ def decode(
     search: Search,
     special: SpecialTokens,
     sentences: Int[Array, " stories"] | None = None,
-) -> Int[Array, "stories*candidates room"]:
+) -> Int[Array, "stories*results room"]:
     """Returns the tokens after the prefix for each of `keys`, padded after the end token.
 
     `sentences` holds each story to that many, or leaves it free where it is 0.
@@ -72,14 +72,14 @@ def decode(
 
     blank = special.blank(len(keys), search)
     texts = (BeamSearch if search.num_beams > 1 else Sampling).start(blank, search)
-    tokens = texts.results
+    tokens = texts.results[:, : search.results]
     index, stories = jnp.int32(0), _Stories(texts, cache, keys, sentences, jnp.arange(len(keys)))
     for size, room, left in _phases(len(keys), search.beams, blank.shape[1] - 1):
         stories = _unfinished(stories, size)
         state = _State(index, stories._replace(cache=stories.cache.with_room(room)))
         goes_on = functools.partial(more_left_than, left, room)
         index, stories = jax.lax.while_loop(goes_on, extend, state)
-        tokens = tokens.at[stories.places].set(stories.texts.results)
+        tokens = tokens.at[stories.places].set(stories.texts.results[:, : search.results])
     return tokens[..., len(special.prefix) :].reshape(-1, search.room)
 
 

@@ -1,4 +1,4 @@
-"""Greedy decoding and nucleus sampling."""
+"""Greedy decoding, and top-k and nucleus sampling."""
 
 import math
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from common.nn.decoding.beam import top_k
 from common.nn.decoding.settings import Rules, Scores, Search, SpecialTokens
 from common.nn.vocabulary import BLOCK
 
@@ -51,11 +52,20 @@ class Sampling(NamedTuple):
             return nucleus(key, weights, search.top_p)
 
         if search.do_sample:
-            chosen = jax.vmap(jax.vmap(draw, (None, 0, 0)))(keys, self.parents, rules(logits))
+            candidates, allowed = self.parents, _likeliest(rules(logits), search.top_k)
+            chosen = jax.vmap(jax.vmap(draw, (None, 0, 0)))(keys, candidates, allowed)
         else:
             chosen = rules(logits).argmax(-1)
         live = self.live.at[..., index + 1].set(jnp.where(self.ended, special.pad, chosen))
         return Sampling(live, self.ended | (chosen == special.end))
+
+
+def _likeliest(logits: Scores, k: int) -> Scores:
+    """Keeps the best `k` and any that tie with the last of them, or all if `k` is 0."""
+    if not 0 < k < logits.shape[-1]:
+        return logits
+    least = top_k(logits.reshape(-1, logits.shape[-1]), k)[0][:, -1]
+    return jnp.where(logits < least.reshape(*logits.shape[:-1], 1), -jnp.inf, logits)
 
 
 def nucleus(

@@ -15,7 +15,7 @@ from common.base.errors import UserError, require
 from common.base.run_settings import read_training
 from common.base.storage import METRICS, RUN_SETTINGS, SCORES
 from common.scoring.perplexity import BOUND, token_perplexity_key
-from common.scoring.score_files import parse_json, read_scores
+from common.scoring.score_files import decoding_of, parse_json, read_scores
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature
 from common.text.files import read_text
@@ -53,8 +53,11 @@ class Run:
     @property
     def settings(self) -> dict[str, Any]:
         """How it was evaluated, but for the seed."""
-        decoding = {key: x for key, x in self.scores.get("decoding", {}).items() if key != "seed"}
-        return {**decoding, "precision": self.scores.get("precision", "float32")}
+        decoding = {key: x for key, x in decoding_of(self.scores).items() if key != "seed"}
+        settings = {**decoding, "precision": self.scores.get("precision", "float32")}
+        if "checkpoint" in self.scores:  # So it is never taken for a seed of the final model.
+            settings["step"] = self.scores["checkpoint"]["step"]
+        return settings
 
     @property
     def tokens(self) -> dict[str, Any]:
@@ -162,7 +165,8 @@ def _read_journal(file: Path) -> MetricLogger:
     return journal
 
 
-def _rank(run: Run) -> tuple[bool, int, int]:
-    """The others are tested against the first, so other events and older scores come later."""
+def _rank(run: Run) -> tuple[int, bool, int, int]:
+    """The others are tested against the first, so checkpoints, other events and older scores wait."""
     has_other_events = run.settings.get("events", "reference") != "reference"
-    return has_other_events, -run.signature.version, run.decoding_seed or 0
+    step = run.settings.get("step", 0)
+    return step, has_other_events, -run.signature.version, run.decoding_seed or 0

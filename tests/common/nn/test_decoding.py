@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import torch
+from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from common.base.errors import UserError
 from common.nn.decoding import Decoding, Search, SpecialTokens, decode
@@ -27,7 +29,9 @@ class Cache(NamedTuple):
         return self._replace(slots=jnp.pad(self.slots, [(0, 0), (0, length - self.slots.shape[1])]))
 
 
-def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, spare=0, **settings):
+def run(
+    chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, spare=0, given=(), **settings
+):
     table = np.full((7, 7), 1e-9)
     for token, following in chain.items():
         table[token, list(following)] = list(following.values())
@@ -36,7 +40,7 @@ def run(chain, rows=1, special=SPECIAL, sentences=None, max_new_tokens=8, spare=
         return jnp.log(table)[ids], cache
 
     keys, decoding = jax.random.split(jax.random.key(0), rows), Decoding(max_new_tokens, **settings)
-    search = replace(Search.of(decoding), room=max_new_tokens + spare)
+    search = replace(Search.of(decoding), room=max_new_tokens + spare).after(given, 8)
     tokens = decode(step, Cache(jnp.zeros((rows, 0))), keys, search, special, sentences)
     return [[token for token in row if token != PAD] for row in tokens.tolist()]
 
@@ -73,6 +77,40 @@ def test_temperature_sharpens():
     chain = {START: {A: 0.75, B: 0.25}, A: {END: 1}, B: {END: 1}}
     rows = run(chain, rows=4000, do_sample=True, temperature=0.5)
     assert rows.count([A, END]) / 4000 == pytest.approx(0.9, abs=0.02)
+
+
+def test_top_k_top_p_and_temperature_give_the_distribution_of_transformers():
+    """Top-p before top-k would keep three tokens, and so would both without the temperature."""
+    chances = {A: 0.36, B: 0.27, C: 0.22, SEP: 0.15}
+    settings = {"temperature": 0.5, "top_k": 3, "top_p": 0.78}
+    rows = run({START: chances}, 4000, max_new_tokens=1, do_sample=True, **settings)
+    scores = torch.tensor([list(chances.values())]).log()
+    for warper in (TemperatureLogitsWarper(0.5), TopKLogitsWarper(3), TopPLogitsWarper(0.78)):
+        scores = warper(None, scores)
+    found, expected = [rows.count([token]) / 4000 for token in chances], scores.softmax(-1)[0]
+    assert np.count_nonzero(found) == np.count_nonzero(expected) == 2
+    np.testing.assert_allclose(found, expected, atol=0.025)
+
+
+def test_top_k_keeps_the_tokens_that_tie_with_the_last():
+    rows = run(
+        {START: {A: 0.3, B: 0.25, C: 0.25, SEP: 0.2}},
+        100,
+        max_new_tokens=1,
+        do_sample=True,
+        top_k=2,
+    )
+    assert {token for (token,) in rows} == {A, B, C}
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_the_last_sentence_goes_on_to_min_new_tokens_which_count_from_the_given_ones(beams):
+    after_word = {SEP: 0.6, END: 0.3, C: 0.1}
+    chain = {START: {B: 1}, B: after_word, C: after_word, SEP: {END: 0.9, B: 0.1}}
+    settings = {"given": (A, SEP, B), "min_new_tokens": 4, "length_penalty": 0.0}
+    two, three = run(chain, 2, sentences=jnp.array([2, 3]), num_beams=beams, **settings)
+    assert two == [A, SEP, B, C, C, C, SEP, END]
+    assert three[:3] == [A, SEP, B] and three.count(SEP) == 3 and three[6:] == [SEP, END]
 
 
 def test_beams_find_what_greedy_misses():
@@ -175,13 +213,16 @@ def test_asking_for_one_search_turns_the_other_off():
     sampling, beams = Decoding(8, do_sample=True, top_p=0.9), Decoding(8, num_beams=5)
     assert not sampling.override(num_beams=4).do_sample
     assert beams.override(top_p=0.5) == Decoding(8, do_sample=True, top_p=0.5)
+    assert beams.override(top_k=3) == Decoding(8, do_sample=True, top_k=3)
+    assert beams.override(top_k=0) == beams
     several = beams.override(candidates=4)
     assert several == Decoding(8, do_sample=True, candidates=4)
     assert several.override(num_beams=5) == beams
     for options in (
         *({"num_beams": 2, "top_p": 0.5}, {"top_p": 0}, {"temperature": 0}, {"beams": 1}),
         *({"num_beams": 2, "candidates": 2}, {"do_sample": False, "candidates": 2}),
-        {"candidates": 0},
+        *({"candidates": 0}, {"top_k": -1}, {"top_k": 1.5}, {"top_k": 2, "num_beams": 2}),
+        *({"min_new_tokens": -1}, {"min_new_tokens": 9}),
     ):
         with pytest.raises(UserError):
             sampling.override(**options)

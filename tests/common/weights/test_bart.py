@@ -1,6 +1,7 @@
 """BART against `transformers` in PyTorch."""
 
 import json
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -57,16 +58,22 @@ def assert_same_logits(model, params, theirs, sources, targets, atol):
     assert jax.nn.softmax(logits)[..., size:].max() == 0
 
 
-def assert_same_tokens(model, params, theirs, sources, **settings):
+def assert_same_tokens(model, params, theirs, sources, given=(), results=1, **settings):
     source = padded(sources, model.config.vocab_size)
     decoding, rows = Decoding(14, **settings), np.arange(len(sources))
     generate = generation_step(model, SPECIAL, Placement().mesh)
-    ours = generate(params, Search.of(decoding), 0, {"source": source}, rows, None).tolist()
+    search = replace(Search.of(decoding), results=results).after(given, 8)
+    ours = generate(params, search, 0, {"source": source}, rows, None).tolist()
     tokens = dict(decoder_start_token_id=2, forced_bos_token_id=0, eos_token_id=2, pad_token_id=1)
+    inputs, settings = for_torch(source, 1), {**settings, "max_new_tokens": 14}
+    if given:
+        inputs["decoder_input_ids"] = torch.tensor([[2, 0, *given]] * len(sources))
+    else:  # There, the forced <s> is a new token.
+        settings |= {key: x + 1 for key, x in settings.items() if key.endswith("new_tokens")}
     theirs.generation_config = transformers.GenerationConfig(
-        max_new_tokens=15, **tokens, **settings
+        num_return_sequences=results, **tokens, **settings
     )
-    expected = theirs.generate(**for_torch(source, 1))[:, 2:].tolist()
+    expected = theirs.generate(**inputs)[:, 2:].tolist()
 
     def up_to_end(row):
         return row[: row.index(2) + 1] if 2 in row else row
@@ -122,6 +129,12 @@ def test_gradients_of_a_small_model(folder, theirs):
         {"num_beams": 4},
         {"num_beams": 3, "length_penalty": 0.0},
         {"num_beams": 5, "length_penalty": 2.0, "no_repeat_ngram_size": 3},
+        pytest.param(
+            {"num_beams": 3, "length_penalty": 0.0, "min_new_tokens": 4, "results": 3},
+            marks=pytest.mark.slow,
+        ),
+        {"num_beams": 4, "given": (7, 9, 7), "min_new_tokens": 1, "results": 2},
+        {"given": (7, 9, 7), "min_new_tokens": 3, "no_repeat_ngram_size": 2},
     ],
 )
 def test_searches_of_a_small_model(folder, theirs, settings):

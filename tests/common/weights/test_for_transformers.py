@@ -24,7 +24,10 @@ STORY = "Tom lost his dog.", "He looked all day.", "He heard a bark.", "He ran o
 
 @pytest.mark.parametrize(
     ("package", "name", "decoding"),
-    [(etrica_jax, "roc", Decoding(12)), (shgn_jax, "shgn_roc", Decoding(12, num_beams=3))],
+    [
+        (etrica_jax, "roc", Decoding(12, do_sample=True, top_k=1)),  # Which leaves no choice.
+        (shgn_jax, "shgn_roc", Decoding(12, num_beams=3, min_new_tokens=5)),
+    ],
 )
 def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tmp_path, capsys):
     config, ours = load_config(f"configs/{name}.py:tiny,bart"), epath.Path(tmp_path / "ours")
@@ -40,6 +43,9 @@ def test_the_cards_example_gives_our_logits_and_text(package, name, decoding, tm
     assert "train.steps = 20" in card and "_jax.load" not in card
     (example,) = re.findall(r"(?s)```python\n(.*?)```", card)
     exec(example.replace("FOLDER_OR_HUB_NAME", f"{tmp_path}/theirs"), theirs := {})
+
+    least = theirs["model"].generation_config.min_new_tokens
+    assert least == (6 if decoding.min_new_tokens else None)  # With the forced <s>.
 
     writer, story, plan = package.load(ours), Story(STORY, "test"), ["searched park", "found dog"]
     if package is etrica_jax:
