@@ -18,7 +18,7 @@ _MAY_CHANGE = tuple(
     data.path data.fields data.layout data.conceptnet data.glove data.sentence_encoder
     model.pretrained model.bert model.bart
     train.log_every train.checkpoint_every train.checkpoint_minutes
-    train.accumulation train.shapes""".split()
+    train.accumulation train.shapes train.samples train.keep_checkpoints""".split()
 )
 
 

@@ -11,15 +11,19 @@ from common.ahead_of_time.programs import as_on_accelerator, estimate, programs
 from common.ahead_of_time.targets import Target
 from common.base.config import flatten, load_config
 from common.base.errors import require_finite
-from common.base.hosts import join_hosts, write_results
+from common.base.hosts import is_first_host, join_hosts, write_results
 from common.base.runtime import choose_platform, find_devices, memory_advice
 from common.base.sharding import Placement
 from common.base.storage import disk_advice, full_disk_cause
+from common.commands.starting_point import StartingPoint, stages_of
 from common.commands.task import Task, architecture_of
+from common.inference.samples import Sampler
+from common.inference.stages import write_stages
 from common.nn.decoding import Decoding
 from common.scoring.perplexity import token_perplexity_name
 from common.text.rules import text_rules
 from common.training.metrics import OnLog
+from common.training.provenance import record_provenance
 from common.training.run_folder import RunFolder
 from common.training.settings import TrainSettings, advice_for_step
 from common.training.stopwatch import Stopwatch
@@ -36,8 +40,8 @@ def run_training(task: Task, args: argparse.Namespace, config: ConfigDict) -> No
     if args.compile_for:
         target = Target.named(args.compile_for, config.parallel.mode)
         config = as_on_accelerator(config, target.has_bfloat16)
-        model, _, dataset = prepared = task.prepare(config)
-        stages = [x for x in model.stages(config, dataset) if x.share]
+        *_, dataset = prepared = task.prepare(config)
+        stages = [x for x in stages_of(prepared, config) if x.share]
         collators = {stage.name: prepared.collator(stage.model) for stage in stages}
         for program in programs(config, collators, dataset.split("train"), target.placement):
             print(json.dumps(estimate(program, target)), flush=True)
@@ -59,28 +63,53 @@ def train_and_export(
         log.warning("decoding.%s", message)
     run.require_writable()
     placement = Placement(config.parallel.mode, find_devices(config.parallel.platform))
+    start = StartingPoint(task, config, settings, run.origin)
+    start.read_parent()
     with watch.timing("preparing"), text_rules(run.text_rules):
         model, codec, dataset = prepared = task.prepare(config)
+        shown = task.select(codec, list(dataset.val_stories), "val") if settings.samples else []
+    stages = start.stages(prepared)
     # Orbax's threads each log a full disk too, some after we have raised it, so the filter stays.
     logging.getLogger("absl").addFilter(_is_not_a_full_disk)
     with (
         disk_advice(run.path, _MORE_ROOM),
         memory_advice(advice_for_step(settings, placement)),
-        run.claimed(config, dataset.record, load_config(task.usual_config)),
+        run.claimed(config, dataset.record, load_config(task.usual_config), start.record),
     ):
         if run.finished:
             log.info("This run has already finished.")
+            run.settle_checkpoints(settings.keep_checkpoints, task.writer.task)
             return str(run.model)
-        splits = dataset.split("train"), dataset.split("val")
-        trainer = Trainer(run, *splits, prepared.collator, settings, placement, watch, on_log)
-        step, params = trainer.fit(model.stages(config, dataset))
+        if is_first_host():
+            record_provenance(run.provenance_file, type(model), run.started)
+        parent = start.record.get("parent")
+        write_stages(run.path, task.stage_writers(config, prepared, stages, parent), run.started)
+        train, val = dataset.split("train"), dataset.split("val")
+        sampler = Sampler(codec, prepared.collator, decoding, shown[: settings.samples], val)
+        trainer = Trainer(
+            run,
+            train,
+            val,
+            prepared.collator,
+            settings,
+            placement,
+            watch,
+            on_log,
+            new_parameters=frozenset(start.record.get("new_parameters", ())),
+            sample=sampler if settings.samples else None,
+        )
+        step, params = trainer.fit(stages)
         architecture, record = architecture_of(config, task), dataset.record
         writer = task.writer(architecture, model, params, codec, decoding, record)
         kind = token_perplexity_name(codec.tokenizer.is_word_level, model.has_exact_likelihood)
-        card = make_card(task.introduction, config.to_dict(), record, run.validation_at(step), kind)
+        validation = run.validation_at(step)
+        card = make_card(
+            task.introduction, config.to_dict(), record, validation, kind, parent=parent
+        )
         with watch.timing("saving"):
             run.export(card, writer.save)
         log.info(watch.summary())
+        run.settle_checkpoints(settings.keep_checkpoints, task.writer.task)
     return str(run.model)
 
 

@@ -109,6 +109,8 @@ class Dataset:
     record: dict[str, Any]
     """Which stories these are, by path and by hash."""
     tokenizer: Tokenizer
+    val_stories: Sequence[Story] = field(default=(), repr=False)
+    """As they were read, before any was shortened or skipped."""
 
     @classmethod
     def cached(
@@ -151,7 +153,7 @@ class Dataset:
             folders = [folder_of(parts[0]), *others]
         for part in parts:
             record |= {**part.facts, "sha256": record["sha256"] | part.sources}
-        return cls(folders, record, tokenizer)
+        return cls(folders, record, tokenizer, splits["val"])
 
     def file(self, name: str) -> Path:
         """Returns a file that a part has left. It does not exist if none has."""

@@ -93,6 +93,11 @@ class Model(nn.Module):
         """Returns the parameters that training starts from: the pretrained, and random others."""
         return initialise(self, config.seed, self.pretrained_params(config, data))
 
+    @property
+    def copied_modules(self) -> Mapping[str, str]:
+        """For a module that the parent in `train.init_from` may lack, the parent's to copy."""
+        return {}
+
     @nn.nowrap
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
         """Returns the stages of a run, of which the last trains this model."""
@@ -102,7 +107,8 @@ class Model(nn.Module):
     def for_transformers(self, params: Params) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Returns the `config.json` and the tensors of the same model in `transformers`."""
         raise UserError(
-            "only plain BART and GPT-2, as in the bart variant, have a form in transformers"
+            "only plain BART and GPT-2, as in the bart variant, have a form in transformers; "
+            "--format storygen keeps any model or step in our own"
         )
 
     # Reading.

@@ -1,7 +1,9 @@
 """Parameter trees. A model's `trace` method runs each of its parts once, on placeholders."""
 
 import functools
+import itertools
 import re
+from collections.abc import Collection
 from typing import Any
 
 import flax.linen as nn
@@ -21,6 +23,20 @@ def _init(model: nn.Module, key: PRNGKeyArray) -> Params:
 
 def parameter_shapes(model: nn.Module) -> Params:
     return jax.tree.map(lambda shape: shape, _traced_shapes(model))  # A copy, to keep or change.
+
+
+def parameter_paths(model: nn.Module) -> list[str]:
+    return list(flatten_dict(_traced_shapes(model), sep="/"))
+
+
+def summarise_paths(chosen: Collection[str], every: Collection[str]) -> list[str]:
+    """Returns the chosen paths, with a module's name in place of all its parameters."""
+
+    def prefixes(path: str) -> list[str]:
+        return list(itertools.accumulate(path.split("/"), lambda a, b: f"{a}/{b}"))
+
+    mixed = {prefix for path in set(every) - set(chosen) for prefix in prefixes(path)}
+    return sorted({next(x for x in prefixes(path) if x not in mixed) for path in chosen})
 
 
 @functools.cache

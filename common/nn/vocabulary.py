@@ -1,5 +1,7 @@
 """Word embeddings, which also turn states into logits."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -7,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from common.base.errors import require
 from common.nn.layers import NORMAL
 from common.nn.products import product, transposed_product
 
@@ -42,12 +45,19 @@ class Vocabulary(nn.Module):
         return jnp.matmul(states, table.T, preferred_element_type=jnp.float32) + self._bias()
 
     def losses(
-        self, states: Float[Array, "*shape width"], labels: Int[Array, "*shape"]
+        self,
+        states: Float[Array, "*shape width"],
+        labels: Int[Array, "*shape"],
+        *,
+        smoothing: float = 0.0,
     ) -> Float[Array, "*shape"]:
         """Returns the cross-entropy of each label under `logits`.
 
         The label's own logit is computed apart, in float32. The others are a step's largest array
         by far, and are kept in the type of `states`.
+
+        With `smoothing`, the gradient is that of the loss with smoothed labels. The value is still
+        the plain cross-entropy, so that no model can report the other as a perplexity.
         """
         bias, flat = self._bias(), states.reshape(-1, self.width)
         table = self.embedding
@@ -57,7 +67,13 @@ class Vocabulary(nn.Module):
         words = jax.lax.optimization_barrier(words)  # Gathered once.
         own = (states.astype(jnp.float32) * words).sum(-1) + bias[labels]
         others = _log_sum_of_others(flat, table, bias, labels.ravel())
-        return jax.nn.softplus(others.reshape(labels.shape) - own)
+        losses = jax.nn.softplus(others.reshape(labels.shape) - own)
+        if not smoothing:
+            return losses
+        # The mean loss of all labels exceeds this one's by its logit less the mean logit.
+        mean = (states.astype(jnp.float32) * table[: self.size].mean(0)).sum(-1)
+        excess = own - mean - bias[: self.size].mean()
+        return losses + smoothing * (excess - jax.lax.stop_gradient(excess))
 
     @nn.compact
     def _bias(self) -> Float[Array, " vocabulary"]:
@@ -66,6 +82,29 @@ class Vocabulary(nn.Module):
             self.param("bias", nn.initializers.zeros, shape) if self.use_bias else jnp.zeros(shape)
         )
         return jnp.where(jnp.arange(len(bias)) < self.size, bias, -1e30)
+
+
+@contextlib.contextmanager
+def smoothed_labels(smoothing: float) -> Iterator[None]:
+    """Gives `smoothing` to every `Vocabulary.losses` in the block, wherever a model calls it."""
+    if not smoothing:
+        yield
+        return
+    is_used = False
+
+    def add_smoothing(method: Any, args: Any, options: Any, context: Any) -> Any:
+        nonlocal is_used
+        if isinstance(context.module, Vocabulary) and context.method_name == "losses":
+            is_used, options = True, {"smoothing": smoothing, **options}
+        return method(*args, **options)
+
+    with nn.intercept_methods(add_smoothing):
+        yield
+    require(
+        is_used,
+        "train.label_smoothing would have no effect: this model's loss does not come from "
+        "Vocabulary.losses",
+    )
 
 
 @jax.custom_vjp

@@ -4,16 +4,18 @@ import contextlib
 import json
 import logging
 import math
+import sys
+import textwrap
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import jax
 from etils import epath
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.summary import scalar
+from tensorboardX.summary import scalar, text
 from tqdm.auto import tqdm
 
 from common.base.errors import require
@@ -21,6 +23,7 @@ from common.base.hosts import is_first_host
 from common.base.paths import is_remote
 from common.base.storage import write_whole
 from common.data.batches import PackedBatch
+from common.training.progress import Progress
 from common.training.run_folder import RunFolder
 from common.training.step import NOT_FINITE_ADVICE, Metrics
 
@@ -47,6 +50,10 @@ class _TensorBoardWriter:
             self._writer.flush()
             self._flushed = time.time()
 
+    def add_text(self, step: int, name: str, markdown: str) -> None:
+        self._write(step, summary=text(name, markdown))
+        self._writer.flush()
+
     def close(self) -> None:
         self._writer.close()
 
@@ -64,15 +71,16 @@ class MetricLogger:
         steps: range,
         done: int,
         log_every: int,
+        progress: Progress,
         on_log: OnLog | None = None,
     ) -> None:
         self._file, self._stage = run.metrics_file, stage
         self._last_step, self._log_every, self._on_log = steps.stop, log_every, on_log
-        self._tensorboard, self._bar = None, tqdm(disable=True)
+        self._tensorboard, self._progress = None, progress
         if is_first_host():
             self._forget_after(done)
             self._tensorboard = _TensorBoardWriter(run.path / "tensorboard", done + 1)
-            self._bar = tqdm(desc=stage, total=len(steps), initial=done - steps.start, unit="step")
+        progress.start_stage(stage, done)
         self._pending: tuple[int, Metrics, PackedBatch] | None = None
         self._work: Counter[str] = Counter()
         self._unwritten: list[str] = []
@@ -83,9 +91,11 @@ class MetricLogger:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._bar.close()
         if self._tensorboard:
             self._tensorboard.close()
+
+    def is_logged(self, step: int) -> bool:
+        return step % self._log_every == 0 or step == self._last_step
 
     def record_step(self, step: int, metrics: Metrics, packed: PackedBatch) -> None:
         """Reports the step before this one, so that the device is never kept waiting."""
@@ -111,12 +121,9 @@ class MetricLogger:
             "tokens_per_second": self._work["tokens"] / self._seconds,
             "padding": 1 - self._work["tokens"] / self._work["positions"],
         }
-        self._bar.set_postfix_str(
-            f"loss {metrics['loss']:.3f}, {rates['tokens_per_second']:,.0f} tokens/s", refresh=False
-        )
-        with contextlib.suppress(BrokenPipeError):  # Ctrl-C also ends a `tee`; the save must go on.
-            self._bar.update()
-        if step % self._log_every == 0 or step == self._last_step:
+        speed = rates["tokens_per_second"]
+        self._progress.advance(f"loss {metrics['loss']:.3f}, {speed:,.0f} tokens/s")
+        if self.is_logged(step):
             self._write(step, {**metrics, **rates, "devices": jax.device_count()})
             self._work, self._seconds = Counter(), 0.0
 
@@ -131,8 +138,30 @@ class MetricLogger:
             f"the validation loss is not finite at step {step}; {NOT_FINITE_ADVICE}",
         )
         self._write(step, {f"val_{name}": value for name, value in metrics.items()})
-        self._bar.set_description_str(f"{self._stage} (val_loss {metrics['loss']:.3f})")
+        self._progress.show_validation(metrics["loss"])
         self._clock = time.perf_counter()  # Validation is not training time.
+
+    def record_samples(self, step: int, samples: Sequence[Mapping[str, str]]) -> None:
+        """Shows each sample's labelled texts in the log and in TensorBoard."""
+        self._clock = time.perf_counter()
+        if self._tensorboard is None:
+            return
+        for number, sample in enumerate(samples, 1):
+            lines = "".join(f"\n    {label + ':':<11}{x}" for label, x in sample.items())
+            self.say(f"Step {step}, sample {number}:{lines}")
+            # Indented lines are a block of code, in which no story is taken for Markdown.
+            wrapped = (
+                textwrap.fill(
+                    x, 100, initial_indent=f"    {label + ':':<11}", subsequent_indent=" " * 15
+                )
+                for label, x in sample.items()
+            )
+            self._tensorboard.add_text(step, f"samples/{number}", "\n".join(wrapped))
+
+    def say(self, message: str) -> None:
+        """Logs a message above the progress bar."""
+        with contextlib.suppress(BrokenPipeError), tqdm.external_write_mode(sys.stderr):
+            log.info(message)
 
     def _write(self, step: int, values: Mapping[str, Any]) -> None:
         if self._tensorboard is None:

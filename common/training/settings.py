@@ -35,18 +35,34 @@ class TrainSettings:
     momentum: float = 0.9
     adam_beta2: float = 0.999
     schedule: str = "linear"
+    init_from: str | None = None
+    new_learning_rate: float | None = None
+    weight_decay: float = 0.0
+    label_smoothing: float = 0.0
+    freeze: str | None = None
+    patience: int | None = None
+    samples: int = 0
+    keep_checkpoints: bool = True
 
     def __post_init__(self) -> None:
         positive = """epochs steps batch_size accumulation learning_rate adam_epsilon clip_norm
-            stories_per_row shapes log_every checkpoint_every checkpoint_minutes"""
+            stories_per_row shapes log_every checkpoint_every checkpoint_minutes
+            new_learning_rate patience"""
         require_positive("train.", self, *positive.split())
-        for key in ("momentum", "adam_beta2"):
+        for key in ("momentum", "adam_beta2", "label_smoothing"):
             value = getattr(self, key)
             require(0 <= value < 1, f"train.{key} is {value}; it must be from 0 to under 1")
         require_choice("train.optimizer", self.optimizer, ("adam", "sgd"))
         require_choice("train.schedule", self.schedule, _SCHEDULES)
         require_seed(self.seed)
-        require(self.warmup_steps >= 0, "train.warmup_steps must not be negative")
+        for key in ("warmup_steps", "weight_decay", "samples"):
+            require(getattr(self, key) >= 0, f"train.{key} must not be negative")
+        # As from a shell variable that was never set, which must not quietly start from nothing.
+        require(self.init_from != "", "train.init_from is empty; name a model, or leave it unset")
+
+    @property
+    def frozen_patterns(self) -> list[str]:
+        return [x.rstrip("/") for x in (self.freeze or "").replace(",", " ").split()]
 
     def grid(self, devices: int) -> Grid:
         """Returns a batch's rows and slots, with as many rows for each device and each part."""

@@ -1,7 +1,7 @@
 """One step of training: a pure function, and the three ways to run it on many devices."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from common.nn.losses import Term, Terms, combine
 from common.nn.model import Batch, Model, Step, loss_terms
 from common.nn.params import Params, parameter_shapes, replaced, rounded
 from common.nn.products import true_float32
+from common.nn.vocabulary import smoothed_labels
 from common.training.optimizer import Optimizer
 from common.training.settings import TrainSettings
 
@@ -41,14 +42,22 @@ def gradients(
     key: PRNGKeyArray,
     accumulation: int = 1,
     sum_devices: Callable[[Any], Any] = lambda tree: tree,
+    frozen: Mapping[str, Array] | None = None,
 ) -> tuple[Params, Terms]:
-    """Returns the gradient of the whole batch's loss, computed in `accumulation` parts."""
+    """Returns the gradient of the whole batch's loss, computed in `accumulation` parts.
+
+    `frozen` has, by path, the weights that `params` lacks. Their gradient is not computed.
+    """
+
+    def completed(params: Params) -> Params:
+        return replaced(params, dict(frozen or {}))
+
     # Only the sizes of these terms are used, so the compiler drops the model's pass.
-    whole = loss_terms(model, params, batch, step) if accumulation > 1 else None
+    whole = loss_terms(model, completed(params), batch, step) if accumulation > 1 else None
 
     @functools.partial(jax.grad, has_aux=True)
     def of_part(params: Params, part: Batch, key: PRNGKeyArray) -> tuple[Array, Terms]:
-        terms = loss_terms(model, params, part, step, key)
+        terms = loss_terms(model, completed(params), part, step, key)
         sizes = sum_devices({name: term.size for name, term in (whole or terms).items()})
         shares = {name: Term(term.total, sizes[name]) for name, term in terms.items()}
         return combine(shares, model.loss_weights(step)), terms
@@ -74,6 +83,7 @@ class TrainStep:
     steps: int
     placement: Placement
     epoch_steps: int = 1
+    new_parameters: frozenset[str] = frozenset()
 
     @property
     def model(self) -> Model:
@@ -81,7 +91,7 @@ class TrainStep:
 
     @property
     def optimizer(self) -> Optimizer:
-        return Optimizer(self.settings, self.steps, self.epoch_steps)
+        return Optimizer(self.settings, self.steps, self.epoch_steps, self.new_parameters)
 
     @true_float32
     def update(
@@ -96,8 +106,9 @@ class TrainStep:
             compute = functools.partial(compute, sum_devices=lambda x: jax.lax.psum(x, AXIS))
         # In float32 for the gradient's sake only: XLA drops the two casts.
         widened = {path: x.astype(jnp.float32) for path, x in state["rounded"].items()}
-        params = replaced(state["params"], widened)
-        grads, terms = compute(self.model, params, batch, step, key)
+        params, frozen = self.optimizer.split(replaced(state["params"], widened))
+        with smoothed_labels(self.settings.label_smoothing):
+            grads, terms = compute(self.model, params, batch, step, key, frozen=frozen)
         metrics = {
             "loss": combine(terms, self.model.loss_weights(step)),
             "grad_norm": _norm(grads),
@@ -125,6 +136,11 @@ class TrainStep:
         return multihost_utils.host_local_array_to_global_array(
             results, placement.mesh, placement.replicated.spec
         )
+
+    @functools.cached_property
+    def rates(self) -> Callable[[Any], Metrics]:
+        """From the optimiser's state to the next step's learning rates, without waiting."""
+        return jax.jit(self.optimizer.rates)
 
     @property
     def has_table(self) -> bool:

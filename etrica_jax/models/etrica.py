@@ -118,6 +118,10 @@ class Etrica(Model):
         bart = resized_bart_params(config.model.pretrained, self.vocab_size, config.seed)
         return bart | {"event_encoder": bart["encoder"], "fusion_decoder": bart["decoder"]}
 
+    @property
+    def copied_modules(self) -> Mapping[str, str]:
+        return {"event_encoder": "encoder", "fusion_decoder": "decoder"}  # As between the stages.
+
     def stages(self, config: ConfigDict, data: PreparedData) -> list[Stage]:
         """BART comes first, then two encoders (appendix A.1). One encoder has one stage."""
 

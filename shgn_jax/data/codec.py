@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -22,7 +22,8 @@ from common.text.tokenizer import UNKNOWN, Tokenizer
 from common.weights.export import Export
 from shgn_jax.data import arcs
 from shgn_jax.data.endings import sentiment
-from shgn_jax.data.graph_reader import GRAPH, GraphReader, graph_examples
+from shgn_jax.data.features import FIRST_WORD
+from shgn_jax.data.graph_reader import GRAPH, WORDS, GraphReader, WordIndexer, graph_examples
 from shgn_jax.data.keywords import ending_keyword
 from shgn_jax.data.triples import RELATIONS, WordTriples
 from shgn_jax.graphs.schema import SENTIMENTS
@@ -86,6 +87,21 @@ class EndingCodec(Codec):
         pad, is_word_level = self.tokenizer.pad, self.tokenizer.is_word_level
         banned = (start, pad, self.tokenizer.id_of(UNKNOWN)) if is_word_level else ()
         return SpecialTokens(prefix, end, pad, banned=banned)
+
+    def given_and_reference(self, story: Story, example: Example) -> tuple[dict[str, str], str]:
+        return {"Context": " ".join(story.sentences[:-1])}, story.sentences[-1]
+
+    @classmethod
+    def row_names(cls, file: Callable[[str], Any]) -> dict[str, list[str]]:
+        names = {}
+        if (words := file(f"node_encoder/{WORDS}")).exists():
+            spare = [f"<{number}>" for number in range(FIRST_WORD)]
+            known = WordIndexer.load(words.parent).vocabulary
+            names["initialiser/lstm/words/embedding"] = [*spare, *known]
+        if (relations := file(RELATIONS)).exists():
+            known = WordTriples.load(relations.parent).relations
+            names["graph_attention/relations"] = ["", *known]
+        return names
 
     def source_text(self) -> str:
         told = "Tom lost his dog. He looked all day. He heard a bark. He ran out."

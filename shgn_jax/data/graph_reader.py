@@ -9,6 +9,7 @@ import numpy as np
 from etils import epath
 from jaxtyping import Int
 
+from common.base.storage import write_whole
 from common.data.examples import Example
 from common.data.sentence_encoder import SentenceEncoder
 from common.inference.generation import FEW_STORIES
@@ -23,7 +24,7 @@ from shgn_jax.graphs.story_graph import GraphBuilder, StoryGraph
 log = logging.getLogger("storygen")
 
 MAX_WORDS = 32
-GRAPH, _WORDS = "graph.json", "words.json"
+GRAPH, WORDS = "graph.json", "words.json"
 
 
 def words_of(text: str) -> list[str]:
@@ -39,14 +40,14 @@ class WordIndexer:
 
     @classmethod
     def load(cls, folder: epath.Path) -> "WordIndexer":
-        with reading(folder / _WORDS) as file:
+        with reading(folder / WORDS) as file:
             return cls(json.loads(file.read_text()))
 
     def save(self, folder: epath.Path) -> list[str]:
         """Writes the vocabulary, and returns the names of the files that need a checksum."""
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _WORDS).write_text(json.dumps(list(self.vocabulary)))
-        return [_WORDS]
+        write_whole(folder / WORDS, json.dumps(list(self.vocabulary)))
+        return [WORDS]
 
     def embed(self, texts: Sequence[str]) -> Int[np.ndarray, "texts max_words"]:
         """Returns the numbers of each text's first `MAX_WORDS` words."""
@@ -98,7 +99,7 @@ class GraphReader:
             "encoder": encoder,
             "donors": builder.donors and builder.donors.concepts,
         }
-        (folder / GRAPH).write_text(json.dumps(record) + "\n")
+        write_whole(folder / GRAPH, json.dumps(record) + "\n")
         return files
 
     def embed(self, texts: Sequence[str], stories: int) -> np.ndarray:

@@ -81,7 +81,10 @@ def word_vectors(config: ConfigDict, tokenizer: Tokenizer, width: int) -> np.nda
     )
     vectors = RANDOM_SCALE * rng.standard_normal((padded_size(len(words)), width), np.float32)
     if not config.data.glove:
-        log.warning("The word vectors start at random; the paper's start from --config.data.glove")
+        if not config.train.get("init_from"):
+            log.warning(
+                "The word vectors start at random; the paper's start from --config.data.glove"
+            )
         return vectors
     known = read_glove(bundled.resolve(config.data.glove), {word.lower() for word in words})
     found = [n for n, word in enumerate(words) if word.lower() in known]

@@ -18,6 +18,7 @@ from common.base.errors import UserError
 from common.bundled import resolve
 from common.text.plans import parse_plan
 from common.text.story import Story
+from common.training.warm_start import WarmStart
 from etrica_jax import generate
 from etrica_jax.evaluate import evaluate
 from etrica_jax.task import TASK
@@ -198,3 +199,13 @@ def test_in_training_the_fusion_starts_as_a_copy_of_the_tuned_decoder():
     params = second.initial_params(tuned)
     assert_trees_close(params["fusion_decoder"], tuned["decoder"], 0, 0)
     assert "fusion" not in params
+
+
+def test_a_run_can_start_from_their_checkpoint(folder, theirs):
+    model, codec = TASK.build(load_config("configs/roc.py:tiny"))
+    start = WarmStart(TASK.writer.read_parent(str(folder)), model, codec.tokenizer, {})
+    table = start.applied_to(random_params(model))["vocabulary"]["embedding"]
+    our_id, their_id = codec.tokenizer.id_of("[EVENT_sep]"), their_ids(folder, "[EVENT_sep]")[1]
+    assert our_id != their_id
+    np.testing.assert_array_equal(table[our_id], theirs.model.shared.weight[their_id].detach())
+    assert start.summary().endswith("New: fusion, similarity\n  Left behind: fusion_decoder")
