@@ -27,7 +27,7 @@ _LIBRARIES = """jax jaxlib jax-cuda12-plugin jax-cuda13-plugin libtpu flax optax
 
 def record_provenance(file: epath.Path, model: type[Model], is_resumed: bool) -> None:
     """Adds this start to the file's `starts`, unless it has the code of the one before."""
-    now, starts = provenance(model), []
+    now, starts = provenance(model), list[dict[str, Any]]()
     if is_resumed and file.exists():
         try:
             starts = json.loads(file.read_text())["starts"]

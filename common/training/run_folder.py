@@ -141,7 +141,7 @@ class RunFolder:
         if not (is_first_host() and folder.exists()):
             return
         if keep:
-            files = () if self._is_remote else Path(folder).rglob("*")
+            files = [] if self._is_remote else list(Path(folder).rglob("*"))
             size = sum(file.stat().st_size for file in files if file.is_file())
             log.info(
                 "The exported model does not need the checkpoints%s. To drop them, delete %s, or "

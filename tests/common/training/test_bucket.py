@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -98,3 +99,18 @@ while input():
 def test_a_pattern_in_a_buckets_path_is_refused_first():
     with pytest.raises(UserError, match="a path in a bucket cannot hold"):
         train(load_config("configs/roc.py:tiny"), f"gs://{NAME}/Paper [v2]/run")
+
+
+@pytest.mark.slow
+def test_checkpoints_are_dropped_from_a_bucket(bucket):
+    for file in (Path(__file__).parents[2] / "release/v1/etrica-model").iterdir():
+        bucket.put(f"run/model/{file.name}", file.read_bytes(), {})
+    kept = set(bucket.objects)
+    bucket.put("run/checkpoints/etrica/4/params/data", b"1", {})
+    script = f"""
+from common.training.run_folder import RunFolder
+RunFolder({WORKDIR!r}).settle_checkpoints(False, "etrica")
+"""
+    env = {**os.environ, **bucket.environment}
+    subprocess.run([sys.executable, "-c", script], env=env, check=True, timeout=120)
+    assert set(bucket.objects) == kept
