@@ -37,7 +37,9 @@ def _write(args: argparse.Namespace, **options: Any) -> list[str]:
     )
     with claimed(args.output):
         stories = input_stories(args)
-        writer = load(args.model, precision=args.precision, architecture=args.architecture)
+        writer = load(
+            args.model, precision=args.precision, architecture=args.architecture, step=args.step
+        )
     if not stories:
         return [writer.generate(args.context, args.events, **options)]
     plans = plans_of(writer.codec.trimming.shorten(stories, writer.codec.words))

@@ -4,6 +4,7 @@ from common.commands.task import Task
 from common.data import roc, writing_prompts
 from etrica_jax.data.codec import StoryCodec
 from etrica_jax.data.preparation import parts
+from etrica_jax.data.split_files import split_files
 from etrica_jax.model_scores import score
 from etrica_jax.writer import StoryWriter
 
@@ -31,4 +32,5 @@ TASK = Task(
     select=StoryCodec.trimmed,
     score=score,
     introduction=_INTRODUCTION,
+    split_files=split_files,
 )

@@ -12,13 +12,18 @@ __all__ = ["load", "load_config"]
 
 
 def load(
-    model: str | os.PathLike[str], *, precision: str = "auto", architecture: str | None = None
+    model: str | os.PathLike[str],
+    *,
+    precision: str = "auto",
+    architecture: str | None = None,
+    step: int | None = None,
 ) -> "EndingWriter":
     """Opens a run folder, or an exported model or its hub name.
 
     `precision` is `float32`, `bfloat16`, or `auto` for bfloat16 on accelerators that have it.
     A model of your own needs its `architecture`, as `MODULE:CLASS`.
+    An unfinished run gives its best checkpoint so far, and `step` chooses any that a run has kept.
     """
     from shgn_jax.writer import EndingWriter  # Here, so that importing the package is quick.
 
-    return EndingWriter.load(model, precision, architecture)
+    return EndingWriter.load(model, precision, architecture, step)

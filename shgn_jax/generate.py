@@ -36,7 +36,9 @@ def _write(args: argparse.Namespace, **options: Any) -> list[str]:
         else:
             require(not args.drop_ending, "--drop-ending goes with --input")
             stories = [unfinished(args.context)]
-        writer = load(args.model, precision=args.precision, architecture=args.architecture)
+        writer = load(
+            args.model, precision=args.precision, architecture=args.architecture, step=args.step
+        )
     if not args.explain:
         return writer.write(stories, **options)
     return [json.dumps(x, ensure_ascii=False) for x in writer.write_explained(stories, **options)]

@@ -5,7 +5,6 @@ python -m shgn_jax.graph --input stories.csv --drop-ending --conceptnet triples.
 An edge is a (source, target) pair, each an index among the nodes of its own type.
 """
 
-import json
 import logging
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from common.base import cli
 from common.base.outputs import claimed, write_lines
 from common.commands.flags import add_input_flags, input_stories
 from shgn_jax.data.endings import context_of
-from shgn_jax.graphs.schema import GraphSettings, edge_name
+from shgn_jax.graphs.schema import GraphSettings
 
 log = logging.getLogger("storygen")
 
@@ -47,14 +46,7 @@ def main(argv: cli.Arguments = None) -> None:
     for number, graph in enumerate(builder.build(contexts)):
         if args.svg and number == 0:
             write_lines([draw(graph)], args.svg)
-        record = {
-            "sentences": graph.sentences,
-            "words": list(graph.words),
-            "concepts": list(graph.concepts),
-            "clue_words": graph.clue_words,
-            "edges": {edge_name(*kind): pairs for kind, pairs in graph.edges.items()},
-        }
-        print(json.dumps(record, ensure_ascii=False))
+        print(graph.to_json())
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from common.commands.task import Task
 from common.data.corpus import require_two_sentences
 from common.data.roc import shgn_split
 from shgn_jax.data.preparation import parts
+from shgn_jax.data.split_files import split_files
 from shgn_jax.model_scores import score
 from shgn_jax.writer import EndingWriter
 
@@ -32,4 +33,5 @@ TASK = Task(
     select=lambda codec, stories, split: require_two_sentences(stories),
     score=score,
     introduction=_INTRODUCTION,
+    split_files=split_files,
 )

@@ -45,6 +45,9 @@ def test_the_example_trains_resumes_generates_and_evaluates(elsewhere, capsys):
 
     with pytest.raises(InterruptedError):
         train(config, "run", on_log=stop)
+    with pytest.raises(UserError, match="--architecture gated:Gated"):
+        load("run")
+    assert load("run", architecture="gated:Gated").checkpoint == {"stage": "etrica", "step": 10}
     model = train(config, "run", on_log=resumed.append)
     assert resumed[0]["step"] == 11
     first = journal(elsewhere / "run")[0]

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -44,6 +45,20 @@ def require_unclaimed(*inputs: File) -> None:
             not _is_same_file(output, file),
             f"writing {output} would overwrite the input {file}; choose another name",
         )
+
+
+def free_folder(output: File) -> Path:
+    """Returns the path of a folder that is new or empty, and can be written. It creates nothing."""
+    require("://" not in os.fspath(output), f"{output}: name a folder on a disk")
+    folder = Path(output).expanduser()
+    try:
+        is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+        require(is_free, f"{output}: exists already; name a new or empty folder")
+        nearest = next(x for x in (folder, *folder.parents) if x.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise UserError(f"cannot write {output}: {error.strerror}") from None
+    return folder
 
 
 def write_lines(lines: Iterable[str], output: Path | None = None) -> None:

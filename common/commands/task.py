@@ -1,29 +1,36 @@
 """A task, and the way from a config or a model folder to what its commands need."""
 
 import functools
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
+from common.base.config import load_config
 from common.base.errors import require, require_choice
 from common.base.hosts import is_first_host
+from common.base.outputs import free_folder
 from common.base.run_settings import training_facts
 from common.base.runtime import compute_dtype, computed_with, use_compilation_cache
 from common.data.codec import Codec
-from common.data.corpus import Corpus, Locate, Splits
+from common.data.corpus import Corpus, Locate, SplitFiles, Splits, write_splits
 from common.data.dataset import Dataset, Part
 from common.data.features import Collator, vectors_read_by
 from common.inference.evaluator import Evaluator, ModelResults
 from common.inference.writer import Writer
-from common.nn.model import Model
+from common.nn.decoding import Decoding
+from common.nn.model import Model, Stage
 from common.text.forms import TextForm
-from common.text.rules import RULES
+from common.text.rules import RULES, text_rules
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer
+from common.weights.card import make_card
 from common.weights.checkpoint import Checkpoint
+
+log = logging.getLogger("storygen")
 
 
 class Prepared(NamedTuple):
@@ -55,6 +62,8 @@ class Task:
     """It takes a writer, stories and the options of `evaluate`."""
     introduction: str
     """This text opens a model's card."""
+    split_files: Callable[[Any, list[Story], str], SplitFiles]
+    """It takes what `select` does, and returns the split as files for use elsewhere."""
 
     def build(self, config: ConfigDict, stories: Iterable[Story] = ()) -> tuple[Model, Codec]:
         """Returns the model and its codec. Only a word vocabulary reads the training `stories`."""
@@ -77,6 +86,56 @@ class Task:
 
     def prepare(self, config: ConfigDict) -> Prepared:
         """Returns the model with its train and val examples, from the cache if they are there."""
+        return self._prepare(config)[0]
+
+    def write_data(self, config: ConfigDict, output: str | os.PathLike[str]) -> str:
+        """Prepares, writes each split into a new or empty folder, and returns that."""
+        folder = free_folder(output)
+        (_, codec, _), splits = self._prepare(config)
+        if not splits.get("test"):
+            log.warning("There are no test stories to write")
+        kept = {name: self.select(codec, own, name) for name, own in splits.items() if own}
+        write_splits(folder, {x: self.split_files(codec, own, x) for x, own in kept.items()})
+        return str(folder)
+
+    def stage_writers(
+        self,
+        config: ConfigDict,
+        prepared: Prepared,
+        stages: Sequence[Stage],
+        parent: Mapping[str, str] | None = None,
+    ) -> dict[str, Writer[Any]]:
+        """Returns a writer, with no parameters yet, for each stage of a run."""
+        model, codec, dataset = prepared
+        names = {kind: name for name, kind in self.writer.architectures.items()}
+        names[type(model)] = architecture_of(config, self)
+        card = make_card(self.introduction, config.to_dict(), dataset.record, None, parent=parent)
+        rest = codec, Decoding(**config.decoding), dataset.record
+        writers = {}
+        for stage in stages:
+            kind = type(stage.model)
+            name = names.get(kind, f"{kind.__module__}:{kind.__name__}")
+            writers[stage.name] = self.writer(name, stage.model, {}, *rest, read_card=lambda: card)
+        return writers
+
+    def prepare_stages(self, record: Mapping[str, Any]) -> dict[str, Writer[Any]]:
+        """Returns `stage_writers` for a run that has only its `config.json`, which is `record`."""
+        require(self.own_section in record, f"this is not a run of {self.writer.task}_jax")
+        settings, began = load_config(self.usual_config).to_dict(), record["prepared"]
+        for key, value in record.items():  # The run did what the keys that it lacks default to.
+            settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
+        settings["data"]["path"] = began["path"]  # This one holds in any working folder.
+        config = ConfigDict({key: x for key, x in settings.items() if key != "prepared"})
+        with text_rules(began.get("text_rules", 1)):
+            model, _, dataset = prepared = self.prepare(config)
+        now = dataset.record["sha256"]
+        changed = [name for name, x in began["sha256"].items() if now.get(name, x) != x]
+        require(not changed, f"these have changed since the run began: {', '.join(changed)}")
+        stages = model.stages(config, dataset)
+        return self.stage_writers(config, prepared, stages, record.get("parent"))
+
+    def _prepare(self, config: ConfigDict) -> tuple[Prepared, Splits]:
+        """Also returns the stories as they were read, with any of the test split."""
         use_compilation_cache()
         data, name = config.data, config.data.get("corpus", "roc")
 
@@ -84,19 +143,20 @@ class Task:
         def read() -> tuple[Corpus, Splits]:
             require_choice("data.corpus", name, self.corpora)
             corpus = Corpus.configured(data, self.corpora[name])
-            return corpus, corpus.training_splits(data.train_limit, data.eval_limit)
+            return corpus, corpus.splits(data.train_limit, data.eval_limit)
 
         def training_stories() -> Iterator[Story]:  # On demand, so a wrong setting is found first.
             yield from read()[1]["train"]
 
-        (model, codec), (corpus, splits) = self.build(config, training_stories()), read()
+        (model, codec), (corpus, every) = self.build(config, training_stories()), read()
+        splits = {split: every[split] for split in ("train", "val")}
         record = {**corpus.record(splits), "corpus": name, "text_rules": RULES.get()}
         if pretrained := model.pretrained(config):
             record["sha256"]["pretrained"] = Checkpoint.find(pretrained).fingerprint()
         parts = self.parts(config, codec, vectors_read_by(model), splits)
         select = functools.partial(self.select, codec)
         dataset = Dataset.cached(self.writer.task, splits, select, parts, record, codec.tokenizer)
-        return Prepared(model.fitted(config, dataset), codec.fitted(dataset), dataset)
+        return Prepared(model.fitted(config, dataset), codec.fitted(dataset), dataset), every
 
     def evaluate(
         self,
@@ -107,12 +167,13 @@ class Task:
         *,
         precision: str = "auto",
         architecture: str | None = None,
+        step: int | None = None,
         **options: Any,
     ) -> dict[str, Any]:
         """Scores a model on a split. The options are an `Evaluator`'s, and those of `score`."""
         evaluator = Evaluator.taken_from(self.writer.task, options)
         with evaluator.claimed():
-            writer = self.writer.load(model, precision, architecture)
+            writer = self.writer.load(model, precision, architecture, step)
             writer.decoding_for(**{key: options.get(key) for key in vars(writer.decoding)})
             name = writer.data.get("corpus", "roc")
             corpus = Corpus.to_score(data, writer.data, self.corpora[name], evaluator.reading)
@@ -121,6 +182,8 @@ class Task:
         outputs, tallies, facts = self.score(writer, stories, **options)
         facts |= {**training_facts(model), **computed_with(writer.model.dtype)}
         facts["data"] = {**corpus.record({split: stories}), "corpus": name}
+        if writer.checkpoint:
+            facts["checkpoint"] = writer.checkpoint
         scores, scored = evaluator.record(outputs, tallies, facts)
         if is_first_host():
             evaluator.save(scores, scored, model)

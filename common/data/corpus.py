@@ -7,11 +7,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from common import bundled
 from common.base.cache import fingerprint
 from common.base.errors import UserError, require, require_choice
+from common.base.storage import disk_advice
 from common.text.files import STANDARD_INPUT
 from common.text.names import mask_names
 from common.text.reading import AS_USUAL, STORY_ROLES, Reading
@@ -93,12 +94,12 @@ class Corpus:
         stories = read_input(self._path(), None if self.is_one_split else split, self.reading)
         return _first(stories, limit, split)
 
-    def training_splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
-        """Returns the train and val stories, and warns of any that are in two splits."""
+    def splits(self, train_limit: int | None, eval_limit: int | None) -> Splits:
+        """Returns the train, val and any test stories, and warns of those in two splits."""
         limits = {"train": train_limit, "val": eval_limit}
         splits = read_splits(self._path(), list(limits), ["test"], self.reading)
         warn_of_shared_stories(splits)
-        return {split: _first(splits[split], limit, split) for split, limit in limits.items()}
+        return {split: _first(own, limits.get(split), split) for split, own in splits.items()}
 
     def record(self, splits: Mapping[str, Sequence[Story]]) -> dict[str, Any]:
         """Returns the path, counts and hashes by which a model remembers these stories."""
@@ -115,6 +116,31 @@ class Corpus:
     def _path(self) -> Path:
         require(self.path != "", "the path of the stories is empty")
         return self.locate(None if self.path is None else bundled.resolve(self.path))
+
+
+class SplitFiles(NamedTuple):
+    lines: dict[str, list[str]]
+    """The lines of each file, by its path in the folder."""
+    stories: list[Story]
+    """What reading those files should give."""
+
+
+def write_splits(folder: Path, splits: Mapping[str, SplitFiles]) -> None:
+    """Writes the splits, and warns of any story that is not read back as it was written."""
+    with disk_advice(folder, "Make room, empty the folder, and run the same command again."):
+        for name, lines in (x for own in splits.values() for x in own.lines.items()):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    for split, (lines, stories) in splits.items():
+        log.info("Wrote %d stories to %s", len(stories), ", ".join(lines))
+        with _quietly():
+            try:
+                found = {(x.sentences, x.plan) for x in read_input(folder, split)}
+            except UserError:
+                found = set()
+        if others := [x.origin for x in stories if (x.sentences, x.plan) not in found]:
+            message = "%d stories of %s are not read back as they were written, such as that of %s"
+            log.warning(message, len(others), split, others[0])
 
 
 def require_two_sentences(stories: list[Story]) -> list[Story]:

@@ -16,17 +16,17 @@ from flax.traverse_util import flatten_dict
 
 from common.base.errors import UserError, require, require_choice
 from common.base.outputs import free_folder, require_unclaimed
-from common.base.storage import METRICS, RUN_SETTINGS
-from common.inference import EXPORT_FORMATS, stages
-from common.weights.card import CARD, with_checkpoint
 from common.base.runtime import inference_dtype, use_compilation_cache
 from common.base.sharding import Placement
+from common.base.storage import METRICS, RUN_SETTINGS
 from common.data.codec import Codec
+from common.inference import EXPORT_FORMATS, stages
 from common.inference.prefix import Prefix
 from common.nn.decoding import Decoding
 from common.nn.model import Model
 from common.nn.params import Params
 from common.training.warm_start import Parent
+from common.weights.card import CARD, with_checkpoint
 from common.weights.export import Export, reading, tensors_fit, write_export
 from common.weights.for_transformers import write_for_transformers
 

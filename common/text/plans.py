@@ -10,6 +10,7 @@ from common.base.errors import require
 PLAN_MARKS = PLAN_START, PLAN_NEXT, PLAN_END = "[EVENT_s]", "[EVENT_sep]", "[EVENT_e]"
 # The authors' extractor takes the brackets off.
 _BARE_MASK = re.compile(r"(?<!\S)(?:MALE|FEMALE|NEUTRAL)(?!\S)")
+_MASK_TO_BARE = re.compile(r"(?<!\S)\[(MALE|FEMALE|NEUTRAL)\](?!\S)")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _LIST = re.compile(rf"\s*\[\s*(?:{_QUOTED}[\s,]*+)++\]\s*")
 
@@ -27,6 +28,12 @@ def format_plan(plan: Sequence[str]) -> str:
     if any("|" in event for event in plan):
         return f"{PLAN_START} {f' {PLAN_NEXT} '.join(plan)} {PLAN_END}"
     return " | ".join(plan)
+
+
+def authors_plan(plan: Sequence[str]) -> str:
+    """Returns the line as the EtriCA authors' extractor writes it, which `parse_plan` reads."""
+    events = _MASK_TO_BARE.sub(r"\1", f" {PLAN_NEXT} ".join(plan))
+    return f"{PLAN_START} {events} {PLAN_END}"
 
 
 def parse_plan(line: str, origin: str) -> tuple[str, ...]:

@@ -26,11 +26,13 @@ from common.training.step import NOT_FINITE_ADVICE, TrainState
 
 log = logging.getLogger("storygen")
 
+COMMITTED = "commit_success.txt"
+
 _DAMAGE_ERRNOS = None, errno.ENOENT, errno.EISDIR, errno.ENOTDIR
 _UNREACHED = re.compile("UNAVAILABLE|PERMISSION_DENIED|UNAUTHENTICATED|DEADLINE_EXC|RESOURCE_EXH")
 
 
-def _val_loss(metrics: Any) -> float:
+def validation_loss(metrics: Any) -> float:
     """Returns a checkpoint's validation loss, or infinity if it was saved without validating."""
     return math.inf if metrics["val_loss"] is None else metrics["val_loss"]
 
@@ -60,9 +62,9 @@ class Checkpoints:
         # Orbax cannot open a folder in which one checkpoint's metadata is damaged.
         paths, damaged = self._steps(), {}
         for path in paths:
-            with _catching_damage() as causes:
+            with catching_damage() as causes:
                 json.loads((path / "_CHECKPOINT_METADATA").read_text())
-                _val_loss(json.loads((path / "metrics" / "metrics").read_text()))
+                validation_loss(json.loads((path / "metrics" / "metrics").read_text()))
             if causes:
                 damaged[path] = causes[0]
         self._set_aside(damaged, len(paths))
@@ -95,8 +97,15 @@ class Checkpoints:
         if jax.process_count() == 1 and not self._checkpointer.is_saving_in_progress():
             self.wait()
 
+    def lowest_loss_step(self) -> int | None:
+        """Returns the latest step with the lowest loss, or None if none was validated."""
+        saved, lowest = self._checkpointer.checkpoints, self.lowest_loss()
+        return max((x.step for x in saved if x.metrics["val_loss"] == lowest), default=None)
+
     def lowest_loss(self) -> float:
-        return min((_val_loss(x.metrics) for x in self._checkpointer.checkpoints), default=math.inf)
+        return min(
+            (validation_loss(x.metrics) for x in self._checkpointer.checkpoints), default=math.inf
+        )
 
     def latest(self, abstract: TrainState) -> tuple[int, TrainState] | None:
         """Returns the step and state of the latest sound checkpoint, or None if there is none."""
@@ -105,7 +114,9 @@ class Checkpoints:
     def best_params(self, abstract: Params) -> tuple[int, Params]:
         """Returns the best step and its parameters. A tie goes to the latest, which Orbax keeps."""
         self.wait()
-        ranked = sorted(self._checkpointer.checkpoints[::-1], key=lambda x: _val_loss(x.metrics))
+        ranked = sorted(
+            self._checkpointer.checkpoints[::-1], key=lambda x: validation_loss(x.metrics)
+        )
         if found := self._first_sound(ranked, {"params": abstract}):
             return found[0], found[1]["params"]
         raise UserError(f"{self._folder}: has no sound checkpoint left; run again to train anew")
@@ -118,7 +129,7 @@ class Checkpoints:
         if is_remote(self._folder):
             # There Orbax saves in place, and writes this file last. Without it, a kill came first.
             for path in self._steps():
-                if not (path / "commit_success.txt").exists():
+                if not (path / COMMITTED).exists():
                     path.rmtree()
             return
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -135,7 +146,7 @@ class Checkpoints:
     ) -> tuple[int, TrainState] | None:
         damaged, found = {}, None
         for saved in candidates:
-            with _catching_damage() as causes:
+            with catching_damage() as causes:
                 state = self._checkpointer.load_checkpointables(saved.step, dict(abstract))
                 for part, checksum in _checksums(jax.tree.map(_inspect, state)).items():
                     require(checksum == saved.metrics["checksums"][part], f"wrong sum of {part}")
@@ -168,7 +179,10 @@ class Checkpoints:
 
     def _open(self) -> None:
         policies: Any = ocp.training.preservation_policies
-        keep = [policies.LatestN(2), policies.BestN(get_metric_fn=_val_loss, reverse=True, n=1)]
+        keep = [
+            policies.LatestN(2),
+            policies.BestN(get_metric_fn=validation_loss, reverse=True, n=1),
+        ]
         self._checkpointer = ocp.training.Checkpointer(
             plain_path(self._folder),
             preservation_policy=policies.AnyPreservationPolicy(keep),
@@ -177,7 +191,7 @@ class Checkpoints:
 
 
 @contextlib.contextmanager
-def _catching_damage() -> Iterator[list[str]]:
+def catching_damage() -> Iterator[list[str]]:
     """Catches what is wrong with the files, on any host, but not a failure to reach them."""
     causes: list[str] = []
     try:

@@ -29,6 +29,7 @@ from common.base.storage import (
     require_format,
     stamp,
     write_json,
+    write_whole,
 )
 from common.nn.params import Params, parameter_shapes
 from common.text.tokenizer import Tokenizer
@@ -57,12 +58,19 @@ def write_export(
     """Writes a model to the folder. `other_files` are there already, and get checksums too."""
     folder.mkdir(parents=True, exist_ok=True)
     tensors = {path: np.asarray(x, order="C") for path, x in flatten_dict(params, sep="/").items()}
-    (folder / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
-    (folder / _TOKENIZER).write_text(tokenizer.to_json())
+    write_whole(folder / _WEIGHTS, safetensors.numpy.save(tensors))
+    record = write_tokenizer(folder, kind, tokenizer, [_WEIGHTS, *other_files])
     # The settings land last and whole, so a folder that has them is complete.
-    sums = checksums(folder, [_WEIGHTS, _TOKENIZER, *other_files])
-    record = {**stamp(FORMAT_VERSION), "kind": kind, "checksums": sums, **settings}
-    write_json(folder / _SETTINGS, record)
+    write_json(folder / _SETTINGS, {**record, **settings})
+
+
+def write_tokenizer(
+    folder: epath.Path, kind: str, tokenizer: Tokenizer, other_files: Sequence[str]
+) -> dict[str, Any]:
+    """Writes the tokenizer, and returns the start of the settings, with each file's checksum."""
+    write_whole(folder / _TOKENIZER, tokenizer.to_json())
+    sums = checksums(folder, [_TOKENIZER, *other_files])
+    return {**stamp(FORMAT_VERSION), "kind": kind, "checksums": sums}
 
 
 def rewrite_setting(folder: epath.Path, name: str, section: Mapping[str, Any]) -> None:
@@ -83,6 +91,8 @@ class Export:
 
     folder: epath.Path
     settings: dict[str, Any]
+    file: epath.Path
+    """The settings were read from here."""
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], kind: str) -> "Export":
@@ -94,27 +104,40 @@ class Export:
             folder /= MODEL
         require(
             is_exported(folder),
-            f"{path}: holds no exported model; if it is an unfinished run, train again to finish",
+            f"{path}: holds no exported model, and is not a run that has saved a checkpoint yet",
         )
-        with reading(folder / _SETTINGS) as file:
+        return cls.read(folder, folder / _SETTINGS, kind)
+
+    @classmethod
+    def read(
+        cls, folder: epath.Path, file: epath.Path, kind: str, is_checked: bool = True
+    ) -> "Export":
+        """Returns the model whose settings are in `file`, and whose other parts in `folder`."""
+        with reading(file):
             settings = json.loads(file.read_text())
             version, found = settings.pop("format_version"), settings.pop("kind")
             settings.setdefault("architecture", kind)  # Each task once had only one.
         require_format(folder, version, FORMAT_VERSION)
         require(found == kind, f"{folder}: holds a model of kind {found}, not {kind}")
         require_unclaimed(folder / CARD, folder.parent / RUN_SETTINGS, folder.parent / METRICS)
-        export = cls(folder, settings)
-        export._require_unchanged()
+        export = cls(folder, settings, file)
+        if is_checked:
+            export._require_unchanged()
         return export
 
     def setting(self, name: str, kind: type[T]) -> T:
         """Returns a section of the settings as the dataclass `kind`."""
-        with reading(self.folder / _SETTINGS, "damaged, or from a later release"):
+        with reading(self.file, "damaged, or from a later release"):
             return from_dict(kind, self.settings[name])
 
     @property
     def architecture(self) -> str:
         return str(self.settings["architecture"])
+
+    @property
+    def checkpoint(self) -> dict[str, Any] | None:
+        """The `stage` and `step` of the weights, if they were exported from a checkpoint."""
+        return self.settings.get("checkpoint")
 
     @property
     def card(self) -> str:
@@ -123,7 +146,7 @@ class Export:
     @property
     def data(self) -> dict[str, Any]:
         """The stories that the model was trained on, by path and by hash."""
-        with reading(self.folder / _SETTINGS):
+        with reading(self.file):
             return self.settings["data"]
 
     def tokenizer(self, vocab_size: int) -> Tokenizer:
@@ -135,26 +158,31 @@ class Export:
         )
         return tokenizer
 
+    def weights(self) -> dict[str, np.ndarray]:
+        """Returns the stored parameters by path, whatever model they are for."""
+        with reading(self.folder / _WEIGHTS) as file:
+            return read_tensors(file)
+
     def params(self, model: nn.Module) -> Params:
         """Returns the stored parameters, and refuses those that do not fit `model`."""
         with reading(self.folder / _WEIGHTS) as file:
             tensors = read_tensors(file)
             params = unflatten_dict(tensors, sep="/")
-        require(_fit(tensors, model), f"{file}: its tensors do not fit {_SETTINGS}")
+        require(tensors_fit(tensors, model), f"{file}: its tensors do not fit {_SETTINGS}")
         if _WEIGHTS not in self.settings.get("checksums", ()):
             require_finite_weights(file, tensors)
         return params
 
     def _require_unchanged(self) -> None:
         """Checks the files that are there. An absent one, like the event graph, may be unneeded."""
-        with reading(self.folder / _SETTINGS):
+        with reading(self.file):
             sums = dict(self.settings.get("checksums", {}))
             require(not any(map(_leaves_the_folder, sums)), "a checksum is of a file elsewhere")
         if changed := changed_files(self.folder, sums):
             raise UserError(
                 f"{self.folder / changed[0]}: damaged: it has changed since it was exported. "
                 "Copy or export the model again, or, if you changed it, remove its checksum "
-                f"from {_SETTINGS}"
+                f"from {self.file.name}"
             )
 
 
@@ -162,7 +190,7 @@ def _leaves_the_folder(name: str) -> bool:
     return name.startswith("/") or ":" in name or ".." in name
 
 
-def _fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
+def tensors_fit(tensors: Mapping[str, np.ndarray], model: nn.Module) -> bool:
     """Returns whether the tensors fit. That takes a trace of the model, so a yes is cached."""
     found = {path: x.shape for path, x in tensors.items()}
     source = Path(inspect.getfile(type(model)))  # A user's own may have been edited.

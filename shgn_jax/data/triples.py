@@ -15,6 +15,7 @@ from etils import epath
 from jaxtyping import Int
 
 from common.base.errors import require
+from common.base.storage import write_whole
 from common.data.examples import Lengths
 from common.data.rows import TABLE, Rows, TableRows
 from common.text.parser import map_parsed
@@ -77,8 +78,8 @@ class WordTriples:
         """Returns the names of the files that it wrote."""
         folder.mkdir(parents=True, exist_ok=True)
         np.save(content := io.BytesIO(), self.table)
-        (folder / TABLE).write_bytes(content.getvalue())
-        (folder / RELATIONS).write_text(json.dumps(self.relations))
+        write_whole(folder / TABLE, content.getvalue())
+        write_whole(folder / RELATIONS, json.dumps(self.relations))
         return [TABLE, RELATIONS]
 
 

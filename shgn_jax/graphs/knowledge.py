@@ -17,6 +17,7 @@ from common.base.cache import cached_folder, fingerprint, fingerprint_files
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
 from common.base.paths import is_remote
+from common.base.storage import write_whole
 from common.data.download import download, is_whole_gzip
 from shgn_jax.graphs.triples import Edge, read_edges
 
@@ -66,7 +67,8 @@ class Knowledge:
         """Returns the names of the files that it wrote."""
         folder.mkdir(parents=True, exist_ok=True)
         for name in _ARRAYS:
-            (self.folder / name).copy(folder / name, overwrite=True)
+            # Whole, since whoever is using the run's checkpoints has the old file mapped.
+            write_whole(folder / name, (self.folder / name).read_bytes())
         return _ARRAYS
 
     def __reduce__(self) -> tuple[type["Knowledge"], tuple[str, bool]]:

@@ -1,6 +1,7 @@
 """Builds a story's heterogeneous graph (section 3.2), from its context alone."""
 
 import itertools
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from common.text.forms import join_tokens, lower
 from common.text.parser import Parse, Word, map_parsed
 from shgn_jax.graphs.concepts import Donors, Links, find_concepts
 from shgn_jax.graphs.knowledge import Knowledge
-from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES, GraphSettings
+from shgn_jax.graphs.schema import EDGE_TYPES, NODE_TYPES, GraphSettings, edge_name
 
 if TYPE_CHECKING:
     import jraph
@@ -49,6 +50,17 @@ class StoryGraph:
             edges[kind, "sentence"] = [(n, s) for n, linked in enumerate(nodes) for s in linked]
             edges["sentence", kind] = [(s, n) for n, s in edges[kind, "sentence"]]
         return {kind: edges[kind] for kind in EDGE_TYPES}
+
+    def to_json(self) -> str:
+        """Returns the graph as one line."""
+        record = {
+            "sentences": self.sentences,
+            "words": list(self.words),
+            "concepts": list(self.concepts),
+            "clue_words": self.clue_words,
+            "edges": {edge_name(*kind): pairs for kind, pairs in self.edges.items()},
+        }
+        return json.dumps(record, ensure_ascii=False)
 
     def to_jraph(self) -> "jraph.GraphsTuple":
         """Returns a graph whose nodes are each type's texts, and whose edges index `EDGE_TYPES`."""

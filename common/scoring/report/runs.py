@@ -166,7 +166,7 @@ def _read_journal(file: Path) -> MetricLogger:
 
 
 def _rank(run: Run) -> tuple[int, bool, int, int]:
-    """The others are tested against the first, so checkpoints, other events and older scores wait."""
+    """The first is the baseline, so checkpoints, other events and older scores come later."""
     has_other_events = run.settings.get("events", "reference") != "reference"
     step = run.settings.get("step", 0)
     return step, has_other_events, -run.signature.version, run.decoding_seed or 0

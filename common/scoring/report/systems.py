@@ -79,7 +79,7 @@ def _named(groups: Sequence[Sequence[Run]]) -> list[System]:
             name = _joined(runs)
         # Evaluations of one model are named after the settings in which they differ.
         counts = Counter(mark for run in namesakes for mark in _marks(run))
-        marks = [mark for mark in _marks(runs[0]) if counts[mark] < len(namesakes)]
+        marks = [x for x in _marks(runs[0]) if counts[x] < len(namesakes) or x.startswith("step=")]
         suffix = f" ({', '.join(marks)})" if marks else ""
         if name + suffix in [system.name for system in systems]:
             suffix += f" (row {len(systems) + 1})"

@@ -79,6 +79,18 @@ def test_a_run_that_is_killed_while_saving_ends_as_an_undisturbed_one(bucket, tm
     )
 
 
+@pytest.mark.slow
+def test_a_checkpoint_that_is_still_being_written_is_not_used(bucket, etrica_run):
+    unwritten = "model.json", "model.safetensors", "etrica/20/commit_success.txt"
+    for file in etrica_run.rglob("*"):
+        if file.is_file() and not str(file).endswith(unwritten):
+            bucket.put(f"run/{file.relative_to(etrica_run)}", file.read_bytes(), {})
+    before, flags = dict(bucket.objects), ("--context=Tom lost his dog.", "--events=ran")
+    printed, log = run(bucket, "etrica_jax.generate", f"--model={WORKDIR}", *flags)
+    assert printed == load(etrica_run, step=10).generate("Tom lost his dog.", "ran") + "\n"
+    assert "step 10, in the stage bart" in log and bucket.objects == before
+
+
 def test_what_another_host_writes_to_a_bucket_is_seen_at_once(bucket):
     bucket.put("run/first", b"1", {})
     script = f"""
