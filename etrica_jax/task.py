@@ -8,15 +8,15 @@ from etrica_jax.data.split_files import split_files
 from etrica_jax.model_scores import score
 from etrica_jax.writer import StoryWriter
 
-_INTRODUCTION = """# EtriCA
+_INTRODUCTION = """# Stories from events: `{name}`
 
-Writes a story from its first sentence and a plan of events (Tang et al. 2022), with the
-architecture and variant that the settings below give. storygen-jax trained it, and runs it:
+Writes a story from its first sentence and a plan of events, which is the task of EtriCA (Tang et
+al. 2022). The settings below give its variant. It was trained with storygen-jax, which runs it:
 
 ```python
 import etrica_jax
 
-writer = etrica_jax.load("FOLDER_OR_HUB_NAME")
+writer = etrica_jax.load("FOLDER_OR_HUB_NAME"{arguments})
 print(writer.generate("Tom lost his dog.", ["searched park", "heard bark", "found dog"]))
 ```
 

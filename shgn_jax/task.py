@@ -8,20 +8,20 @@ from shgn_jax.data.split_files import split_files
 from shgn_jax.model_scores import score
 from shgn_jax.writer import EndingWriter
 
-_INTRODUCTION = """# SHGN
+_INTRODUCTION = """# Story endings: `{name}`
 
-Writes a story's ending (Wang et al. 2022), with the architecture and variant that the settings
-below give. It was trained with storygen-jax, which runs it:
+Writes a story's ending, which is the task of SHGN (Wang et al. 2022). The settings below give its
+variant. It was trained with storygen-jax, which runs it:
 
 ```python
 import shgn_jax
 
-writer = shgn_jax.load("FOLDER_OR_HUB_NAME")
+writer = shgn_jax.load("FOLDER_OR_HUB_NAME"{arguments})
 print(writer.generate("Tom lost his dog. He looked all day. He heard a bark. He opened the door."))
 ```
 
-A `conceptnet` folder indexes the triples that the settings name. ConceptNet (Speer et al. 2017) is
-under CC BY-SA 4.0.
+If the model reads concepts, its folder has some of ConceptNet (Speer et al. 2017), which is under
+CC BY-SA 4.0.
 """
 
 TASK = Task(

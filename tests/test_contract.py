@@ -20,6 +20,8 @@ def commands():
         _, *others = package.models.ARCHITECTURES
         for variant in ("", *others):
             yield f"{package.__name__}.check --config=configs/{config}.py:tiny,{variant}"
+    own = "--config.model.architecture=examples/convolution.py:Convolution"
+    yield f"shgn_jax.check --config=configs/shgn_roc.py:tiny {own}"
 
 
 @pytest.mark.slow

@@ -53,6 +53,7 @@ def test_the_example_trains_resumes_generates_and_evaluates(elsewhere, capsys):
     first = journal(elsewhere / "run")[0]
     assert first["loss"] == pytest.approx(first["lm"] + 0.01 * first["closed"]) != first["lm"]
 
+    assert 'architecture="MODULE:Gated")' in Path(model, "README.md").read_text()
     command = [f"--model={model}", "--context=Tom ran.", "--events=fell | cried"]
     with pytest.raises(UserError, match="--architecture gated:Gated"):
         etrica_jax.generate.main(command)

@@ -42,10 +42,11 @@ class Contract:
         config.data.path, config.model.dropout = str(folder / "stories"), 0.0
         config.train.update(steps=steps, batch_size=STORIES, precision="float32", accumulation=1)
         config.train.update(checkpoint_every=max(steps // _VALIDATIONS, 1), log_every=1)
-        config.decoding.max_new_tokens = 128
         self.task, self.config, self.folder = task, config, folder
         prepared = task.prepare(config)
         self.model, self.split = prepared.model, prepared.dataset.split("train")
+        longest = self.split.features["target"].longest
+        config.decoding.max_new_tokens = longest - len(prepared.codec.special.prefix)
         self.collator, self.params = prepared.collator(self.model), random_params(self.model)
 
     def packing(self) -> None:

@@ -65,6 +65,14 @@ class Task:
     split_files: Callable[[Any, list[Story], str], SplitFiles]
     """It takes what `select` does, and returns the split as files for use elsewhere."""
 
+    def introduce(self, config: ConfigDict) -> str:
+        """Returns the opening of the card of this config's model."""
+        name = architecture_of(config, self)
+        if name in self.writer.architectures:
+            return self.introduction.format(name=name, arguments="")
+        own = name.rpartition(":")[2]
+        return self.introduction.format(name=own, arguments=f', architecture="MODULE:{own}"')
+
     def build(self, config: ConfigDict, stories: Iterable[Story] = ()) -> tuple[Model, Codec]:
         """Returns the model and its codec. Only a word vocabulary reads the training `stories`."""
         require(
@@ -109,7 +117,9 @@ class Task:
         model, codec, dataset = prepared
         names = {kind: name for name, kind in self.writer.architectures.items()}
         names[type(model)] = architecture_of(config, self)
-        card = make_card(self.introduction, config.to_dict(), dataset.record, None, parent=parent)
+        card = make_card(
+            self.introduce(config), config.to_dict(), dataset.record, None, parent=parent
+        )
         rest = codec, Decoding(**config.decoding), dataset.record
         writers = {}
         for stage in stages:

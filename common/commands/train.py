@@ -104,7 +104,7 @@ def train_and_export(
         kind = token_perplexity_name(codec.tokenizer.is_word_level, model.has_exact_likelihood)
         validation = run.validation_at(step)
         card = make_card(
-            task.introduction, config.to_dict(), record, validation, kind, parent=parent
+            task.introduce(config), config.to_dict(), record, validation, kind, parent=parent
         )
         with watch.timing("saving"):
             run.export(card, writer.save)

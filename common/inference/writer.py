@@ -89,7 +89,8 @@ class Writer(Generic[C]):
         require(
             architecture or stored in cls.architectures,
             f"{path}: is a model of the architecture {stored}, and a model folder never runs code "
-            f"by itself. If you have that class, name it: --architecture {stored}",
+            f"by itself. If you have that class, name it: --architecture {stored}, or in Python "
+            f"architecture={stored!r}",
         )
         return architecture or stored
 

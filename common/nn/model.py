@@ -73,7 +73,7 @@ class Model(nn.Module):
     @classmethod
     def pretrained(cls, config: ConfigDict) -> str | None:
         """Returns the checkpoint whose tokenizer it uses, or None to learn a word vocabulary."""
-        return config.model.pretrained
+        return config.model.get("pretrained")
 
     @classmethod
     def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
