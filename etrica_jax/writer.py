@@ -26,7 +26,7 @@ from common.training.warm_start import Parent
 from common.weights.export import reading
 from etrica_jax import authors_checkpoint
 from etrica_jax.data.codec import StoryCodec
-from etrica_jax.models import ARCHITECTURES
+from etrica_jax.models.architectures import ARCHITECTURES
 from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, StoryPath
 from etrica_jax.planning.extraction import extract_events, plans_of
 from etrica_jax.planning.planner import Planner

@@ -19,7 +19,7 @@ from shgn_jax.data.codec import Encoding, EndingCodec
 from shgn_jax.data.endings import unfinished
 from shgn_jax.explanation import explain
 from shgn_jax.graphs.drawing import draw
-from shgn_jax.models import ARCHITECTURES
+from shgn_jax.models.architectures import ARCHITECTURES
 from shgn_jax.models.shgn import Shgn
 
 log = logging.getLogger("storygen")

@@ -6,8 +6,8 @@ import sys
 import jax.numpy as jnp
 import pytest
 
-import etrica_jax.models
-import shgn_jax.models
+import etrica_jax.models.architectures
+import shgn_jax.models.architectures
 from common.base.config import load_config
 from common.base.errors import UserError
 from common.commands.contract import Contract
@@ -17,7 +17,7 @@ from etrica_jax.task import TASK
 
 def commands():
     for package, config in ((etrica_jax, "roc"), (shgn_jax, "shgn_roc")):
-        _, *others = package.models.ARCHITECTURES
+        _, *others = package.models.architectures.ARCHITECTURES
         for variant in ("", *others):
             yield f"{package.__name__}.check --config=configs/{config}.py:tiny,{variant}"
     own = "--config.model.architecture=examples/convolution.py:Convolution"
@@ -46,7 +46,7 @@ class Faulty(Gpt2):
 def faulty(tmp_path_factory):
     config = load_config("configs/roc.py:gpt2,tiny", {"model.architecture": "faulty"})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(etrica_jax.models.ARCHITECTURES, "faulty", Faulty)
+        patch.setitem(etrica_jax.models.architectures.ARCHITECTURES, "faulty", Faulty)
         yield Contract(TASK, config, tmp_path_factory.mktemp("faulty"), steps=4)
 
 

@@ -16,6 +16,7 @@ from xopen import xopen
 
 from common.base.errors import UserError, require
 from common.base.outputs import require_unclaimed
+from common.text.story import CONTROL
 
 log = logging.getLogger("storygen")
 
@@ -24,7 +25,6 @@ MAX_BYTES = 2**31  # Of a file, unpacked.
 MAX_CHARACTERS = 1_000_000  # Of a line or a field. JSON may have all its stories on one line.
 
 STANDARD_INPUT = Path("-")
-CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
 COMPRESSED = re.compile(r"\.(?:gz|bz2|xz|zst)$")
 
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]

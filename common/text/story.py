@@ -1,8 +1,11 @@
 """A story, as every reader returns it, and the splits that stories come in."""
 
+import re
 from dataclasses import dataclass
 
 SPLITS = "train", "val", "test"
+CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff]")
+"""Matches what no story holds, and what makes a file binary."""
 
 
 @dataclass(frozen=True)

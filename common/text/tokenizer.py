@@ -9,7 +9,7 @@ import tokenizers
 from tokenizers.implementations import BertWordPieceTokenizer, ByteLevelBPETokenizer
 
 from common.base.errors import UserError, require
-from common.text.files import CONTROL
+from common.text.story import CONTROL
 
 # The start, end and padding tokens: BART's or GPT-2's, and BERT's.
 _MARKS = ("<s>", "</s>", "<pad>"), ("<|endoftext|>",) * 3

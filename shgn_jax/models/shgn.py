@@ -26,9 +26,7 @@ from common.text.tokenizer import Tokenizer
 from common.weights.bart import bart_config, bart_for_transformers, bart_params
 from common.weights.bert import bert_decoder_params, bert_stack
 from common.weights.checkpoint import Checkpoint
-from shgn_jax.data.features import CLUES, CONTEXT, SENTIMENT, StoryGraphs
-from shgn_jax.data.graph_reader import FIRST_WORD
-from shgn_jax.data.preparation import GLOVE, TEXTS
+from shgn_jax.data.features import CLUES, CONTEXT, FIRST_WORD, GLOVE, SENTIMENT, TEXTS, StoryGraphs
 from shgn_jax.graphs.schema import SENTIMENTS, GraphSettings, present
 from shgn_jax.models.hgt import FORMS, GraphTransformer
 from shgn_jax.models.initialiser import FeatureConfig, Initialiser, align

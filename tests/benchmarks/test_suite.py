@@ -45,6 +45,7 @@ def test_the_stories_have_the_histograms_mean_lengths(tmp_path):
 
 def test_the_contests_need_none_of_the_data_libraries():
     absent = "grain spacy nltk names tensorflow_datasets tensorboardX rouge_score vaderSentiment"
+    absent += " xopen charset_normalizer pyarrow"
     script = f"import sys; sys.modules |= dict.fromkeys({absent.split()}); "
     script += "import benchmarks.__main__, benchmarks.ours"
     subprocess.run([sys.executable, "-E", "-c", script], check=True)
