@@ -14,9 +14,10 @@ from tqdm.auto import tqdm
 from common.base.errors import UserError, require, require_seed
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import Reranker, generate_tokens
+from common.inference.generation import generate_tokens
 from common.inference.likelihood import story_losses, text_likelihoods
 from common.inference.prefix import Prefix
+from common.inference.reranking import Reranker
 from common.inference.writer import Writer
 from common.text.lists import columns, plan_of, text_of, text_or_parts
 from common.text.plans import format_plan

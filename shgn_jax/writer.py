@@ -9,9 +9,10 @@ import numpy as np
 from common.base.errors import UserError
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import Reranker, generate_tokens
+from common.inference.generation import generate_tokens
 from common.inference.likelihood import story_losses, text_likelihoods
 from common.inference.prefix import Prefix
+from common.inference.reranking import Reranker
 from common.inference.writer import Writer
 from common.text.lists import columns, text_of, text_or_parts
 from common.text.story import Story

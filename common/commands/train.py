@@ -108,8 +108,8 @@ def train_and_export(
         )
         with watch.timing("saving"):
             run.export(card, writer.save)
-        log.info(watch.summary())
         run.settle_checkpoints(settings.keep_checkpoints, task.writer.task)
+        log.info(watch.summary())
     return str(run.model)
 
 

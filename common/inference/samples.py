@@ -8,7 +8,8 @@ from common.data.codec import Codec
 from common.data.examples import Split
 from common.data.features import Collator
 from common.inference import DEFAULT_BATCH_SIZE
-from common.inference.generation import Reranker, generate_tokens
+from common.inference.generation import generate_tokens
+from common.inference.reranking import Reranker
 from common.nn.decoding import Decoding
 from common.nn.model import Model
 from common.nn.params import Params

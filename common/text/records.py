@@ -8,12 +8,12 @@ from itertools import pairwise
 from typing import Any
 
 from common.base.errors import UserError, require
-from common.text.files import CONTROL, MAX_CHARACTERS
+from common.text.files import MAX_CHARACTERS
 from common.text.forms import STRAIGHT_QUOTES
 from common.text.plans import parse_plan, printed_list
 from common.text.roles import bare, story_roles
 from common.text.sentences import ends_sentence, split_sentences
-from common.text.story import Story
+from common.text.story import CONTROL, Story
 from common.text.table import Roles, Table, is_title, kind_of, most, report_skipped
 
 log = logging.getLogger("storygen")

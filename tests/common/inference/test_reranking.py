@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
-from common.inference.generation import Reranker, agreement
+from common.inference.reranking import Reranker, agreement
 
 TEXTS = [
     "he ran home . he slept .",
