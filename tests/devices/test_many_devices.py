@@ -127,7 +127,8 @@ def test_sharded_evaluation_loses_and_repeats_nothing(etrica_run, tmp_path, devi
     )
     scores, texts = json.loads(output(results)), (tmp_path / "many").read_text().splitlines()
     assert texts == (tmp_path / "one.txt").read_text().splitlines() and len(set(texts)) == 23
-    for own, keys in ((expected, ["ppl", "ppl_published"]), (expected["intervals"], ["ppl"])):
+    sums = ["ppl", "ppl_per_word"]
+    for own, keys in ((expected, [*sums, "ppl_published"]), (expected["intervals"], sums)):
         own |= {key: pytest.approx(own[key], rel=1e-5) for key in keys}
     assert scores == expected
 

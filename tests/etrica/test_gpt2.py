@@ -29,7 +29,10 @@ REAL = pytest.param("distilbert/distilgpt2", marks=pytest.mark.slow)
 
 @pytest.fixture(scope="module", params=["random", REAL])
 def both(request, tmp_path_factory):
-    """Our writer, and the same checkpoint in `transformers` with our rows for the added tokens."""
+    """Our writer, and the same checkpoint in `transformers` with our rows for the added tokens.
+
+    That one is in float64, as GPT-2's activations in the thousands leave float32 few digits.
+    """
     name = request.param
     if name == "random":
         name = str(shutil.copytree(resolve("@tiny-gpt2"), tmp_path_factory.mktemp("a") / "gpt2"))
@@ -38,7 +41,7 @@ def both(request, tmp_path_factory):
     config = load_config("configs/roc.py:gpt2", {"model.pretrained": name, "model.dropout": 0.0})
     model, codec = TASK.build(config)
     params = model.initial_params(config, None)
-    theirs = transformers.GPT2LMHeadModel.from_pretrained(name).eval()
+    theirs = transformers.GPT2LMHeadModel.from_pretrained(name).double().eval()
     known, size = theirs.config.vocab_size, model.vocab_size
     theirs.resize_token_embeddings(size, mean_resizing=False)
     added = torch.tensor(params["vocabulary"]["embedding"][known:size])
@@ -77,13 +80,13 @@ def test_logits_loss_and_gradients_are_those_of_transformers(both, rows, slots):
     batch = batch_of(Collator(model, writer.codec.special), examples, rows, slots)
     tokens = batch["target"].tokens
     ours = np.asarray(model.apply({"params": writer.params}, batch["inputs"], tokens))
-    found = [
-        ours[row, tokens.segments[row] == story, : model.vocab_size]
-        for row in range(rows)
-        for story in set(tokens.segments[row]) - {0}
-    ]
-    for own, expected in zip(sorted(found, key=len), sorted(logits, key=len), strict=True):
-        np.testing.assert_allclose(own, expected.detach(), rtol=1e-5, atol=1e-4)
+    found = {
+        tuple(batch["target"].labels[row, own]): ours[row, own, : model.vocab_size]
+        for row, segments in enumerate(tokens.segments)
+        for own in (segments == story for story in set(segments) - {0})
+    }
+    for story, expected in zip(labels, logits, strict=True):
+        np.testing.assert_allclose(found[tuple(story.tolist())], expected.detach(), 1e-5, 1e-4)
     grads, terms = gradient_of(model, writer.params, batch)
     assert terms["lm"].mean == pytest.approx(loss.item(), rel=1e-5)
     _, tensors = gpt2_for_transformers(model.config.decoder, model.vocab_size, grads)
