@@ -131,8 +131,8 @@ def write_splits(folder: Path, splits: Mapping[str, SplitFiles]) -> None:
         for name, lines in (x for own in splits.values() for x in own.lines.items()):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    for split, (lines, stories) in splits.items():
-        log.info("Wrote %d stories to %s", len(stories), ", ".join(lines))
+    for split, (files, stories) in splits.items():
+        log.info("Wrote %d stories to %s", len(stories), ", ".join(files))
         with _quietly():
             try:
                 found = {(x.sentences, x.plan) for x in read_input(folder, split)}

@@ -128,7 +128,7 @@ def generate_tokens(
     # A sample is a row of its own, so that it has its own of whatever a model draws at the start.
     stories = np.arange(len(examples)).repeat(samples)
     draws = _draw_indices(len(examples), samples)
-    placement, split = Placement(), Split.of([examples[story] for story in stories])
+    placement, split = Placement(), Split.of([examples[story] for story in stories.tolist()])
     generate_batch = generation_step(collator.model, special, placement.mesh)
     batches = generation_batches(collator, split, decoding, batch_size, placement.devices)
     if len(split) <= FEW_STORIES * placement.devices:
@@ -149,7 +149,8 @@ def generate_tokens(
     if decoding.num_beams > 1:
         tokens = drawn.reshape(-1, length)
     else:
-        tokens = np.array([x[choose(story, x)] for story, x in zip(stories, drawn, strict=True)])
+        pairs = zip(stories.tolist(), drawn, strict=True)
+        tokens = np.array([x[choose(story, x)] for story, x in pairs])
     if cut := int((tokens != special.end).all(axis=1).sum()):
         limit = decoding.max_new_tokens
         log.warning("%d of %d texts were cut off at max_new_tokens, %d", cut, len(tokens), limit)

@@ -100,6 +100,7 @@ class Writer(Generic[C]):
         model = kind(export.setting("model", kind.config_class()))
         codec: Any = cls.codec_class.load(export, model)
         decoding, checkpoint = export.setting("decoding", Decoding), export.checkpoint
+        parts: tuple[Model, Params, Any, Decoding, dict[str, Any]]
         parts = model, {}, codec, decoding, export.data
         return cls(architecture, *parts, checkpoint, lambda: export.card)
 

@@ -104,7 +104,7 @@ class Optimizer:
             direction, moments = adam.update(grads, moments)
         (trained, frozen), directions = self.split(params), flatten_dict(direction)
 
-        def change(path: tuple[str, ...], weight: Array) -> Array:
+        def change(path: tuple[Any, ...], weight: Array) -> Array:
             own = directions[path]
             if settings.weight_decay and weight.ndim > 1 and not _BIAS_OR_SCALE.search(path[-1]):
                 own += settings.weight_decay * weight

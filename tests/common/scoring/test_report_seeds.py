@@ -107,9 +107,11 @@ def test_decoding_seeds_do_not_pass_for_trainings(stored, tmp_path):
 
 
 def test_the_ablations_group_by_the_settings_beside_them(tmp_path):
-    lines = figures(report(tmp_path, *sorted(ABLATIONS.glob("*-[12].json"))), "BLEU-1")
+    names = [file.name[:-7] for file in sorted(ABLATIONS.glob("*-2.json"))]
+    files = [ABLATIONS / f"{name}-{seed}.json" for name in names for seed in "12"]
+    lines = figures(report(tmp_path, *files), "BLEU-1")
     seeds = {name: x["seeds"] for name, x in lines.items() if x["kind"] == "measured"}
-    assert seeds == {file.name[:-7]: "2" for file in ABLATIONS.glob("*-1.json")}
+    assert seeds == dict.fromkeys(names, "2")
     own = [json.loads((ABLATIONS / f"shgn_full-{n}.json").read_text())["bleu1"] for n in "12"]
     assert lines["shgn_full"]["value"] == f"{sum(own) / 2:.2f}"
 
