@@ -42,6 +42,9 @@ class Contract:
         config.data.path, config.model.dropout = str(folder / "stories"), 0.0
         config.train.update(steps=steps, batch_size=STORIES, precision="float32", accumulation=1)
         config.train.update(checkpoint_every=max(steps // _VALIDATIONS, 1), log_every=1)
+        if config.data.sentence_encoder == "@tiny-bert":
+            # Its first token is nearly the same for every text. The mean of the tokens is not.
+            config.data.sentence_encoder = "@tiny-sentence-bert"
         self.task, self.config, self.folder = task, config, folder
         prepared = task.prepare(config)
         self.model, self.split = prepared.model, prepared.dataset.split("train")
