@@ -31,6 +31,10 @@ def require_positive(section: str, settings: object, *keys: str) -> None:
         )
 
 
+def require_fraction(key: str, value: float) -> None:
+    require(0 <= value < 1, f"{key} is {value}; it must be from 0 to under 1")
+
+
 def require_finite(settings: Mapping[str, object]) -> None:
     """Checks those of the settings that are numbers. They are computed with in float32."""
     for key, value in settings.items():

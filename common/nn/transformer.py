@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from common.base.errors import require, require_choice
+from common.base.errors import require_choice, require_fraction
 from common.nn.attention import Attention, KeyValues
 from common.nn.layers import NORMAL, Dense, Dropout, LayerNorm
 from common.nn.sequences import Encoded, Tokens, same_story
@@ -50,9 +50,7 @@ class TransformerConfig:
     """Unset, the heads share `width`."""
 
     def __post_init__(self) -> None:
-        require(
-            0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
-        )
+        require_fraction("model.dropout", self.dropout)
         require_choice("positions", self.positions, ("learned", "sinusoidal", "none"))
 
 

@@ -5,7 +5,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from common.base.errors import require, require_choice, require_positive, require_seed
+from common.base.errors import (
+    require,
+    require_choice,
+    require_fraction,
+    require_positive,
+    require_seed,
+)
 from common.base.sharding import Placement
 from common.data.packing import Grid
 
@@ -50,8 +56,7 @@ class TrainSettings:
             new_learning_rate patience"""
         require_positive("train.", self, *positive.split())
         for key in ("momentum", "adam_beta2", "label_smoothing"):
-            value = getattr(self, key)
-            require(0 <= value < 1, f"train.{key} is {value}; it must be from 0 to under 1")
+            require_fraction(f"train.{key}", getattr(self, key))
         require_choice("train.optimizer", self.optimizer, ("adam", "sgd"))
         require_choice("train.schedule", self.schedule, _SCHEDULES)
         require_seed(self.seed)

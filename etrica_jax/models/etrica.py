@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from ml_collections import ConfigDict
 
-from common.base.errors import require, require_choice
+from common.base.errors import require, require_choice, require_fraction
 from common.data.features import Feature
 from common.nn.attention import Attention
 from common.nn.losses import Term, Terms
@@ -107,8 +107,8 @@ class Etrica(Model):
     @classmethod
     def from_config(cls, config: ConfigDict, tokenizer: Tokenizer) -> Self:
         """Each field of the config class but `bart` comes from the `model` key of its name."""
-        model, share = config.model, config.stages.bart_share
-        require(0 <= share < 1, f"stages.bart_share is {share}; it must be from 0 to under 1")
+        model = config.model
+        require_fraction("stages.bart_share", config.stages.bart_share)
         require_choice("stages.inherit", config.stages.inherit, ("all", "event_encoder"))
         bart = bart_config(Checkpoint.find(model.pretrained)).adapted(len(tokenizer), model.dropout)
         kind = cls.config_class()

@@ -46,6 +46,7 @@ _VERSION = 3
 def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Splits) -> list[Part]:
     """Returns the parts of the dataset that hold the target and the `wanted` vectors."""
     spelling = fingerprint(codec.tokenizer.to_json()), vars(codec.form), vars(codec.notation)
+    key = [_VERSION, spelling, codec.max_tokens]
     facts = {"context_sentences": sorted({len(story.sentences) - 1 for story in splits["train"]})}
 
     sources = {}
@@ -56,13 +57,12 @@ def parts(config: ConfigDict, codec: EndingCodec, wanted: set[str], splits: Spli
         def build(folder: Path, stories: list[Story], train: int) -> list[Example]:
             return [{name: vector} for vector in VECTORS[name](codec, stories)]
 
-        own = Part(name, [_VERSION, spelling, codec.max_tokens], build, sources, facts)
+        own = Part(name, key, build, sources, facts)
         return _with_triples(own, config, codec) if name == "triples" else own
 
     require(not wanted >= {"edges", "triples"}, "a model may read graphs or triples, but not both")
     found = [part(name) for name in VECTORS if name in ("target", *wanted)]
     if arcs.HEADS[0] in wanted:
-        key = [_VERSION, spelling, codec.max_tokens]
         found.append(Part("arcs", key, lambda folder, stories, train: codec.levels(stories)))
     return [*found, _graphs(config)] if "edges" in wanted else found
 

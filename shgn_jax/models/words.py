@@ -8,7 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from common import bundled
-from common.base.errors import require, require_positive
+from common.base.errors import require, require_fraction, require_positive
 from common.nn.model import Model, PreparedData
 from common.nn.params import Params
 from common.nn.vocabulary import padded_size
@@ -30,9 +30,7 @@ class WordConfig:
     dropout: float
 
     def __post_init__(self) -> None:
-        require(
-            0 <= self.dropout < 1, f"model.dropout is {self.dropout}; it must be from 0 to under 1"
-        )
+        require_fraction("model.dropout", self.dropout)
         for name in (field.name for field in fields(self) if field.type is int):
             require(
                 getattr(self, name) is not None,
