@@ -41,14 +41,14 @@ class Prefix:
             return whole
         return _with_start(whole, self.codec.decode(self.ids), self.codec.form.to_corpus(self.text))
 
-    def ordinary(self, raw: str, prompts: Sequence[str]) -> str:
+    def ordinary(self, raw: str, prompts: Sequence[str], seed: int = 0) -> str:
         """Returns what `raw` gave as text for people, with the names in `prompts` and its own."""
         form = self.codec.form
         if not self.text:
-            return form.to_ordinary(raw, prompts)
+            return form.to_ordinary(raw, prompts, seed)
         prompts = [*prompts, self.text]
-        start = form.to_ordinary(form.to_corpus(self.text), prompts)
-        return _with_start(form.to_ordinary(raw, prompts), start, self.text)
+        start = form.to_ordinary(form.to_corpus(self.text), prompts, seed)
+        return _with_start(form.to_ordinary(raw, prompts, seed), start, self.text)
 
 
 def _with_start(whole: str, old: str, new: str) -> str:

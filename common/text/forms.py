@@ -139,7 +139,7 @@ class TextForm:
         converted = in_workers(self.to_corpus, distinct, seconds)
         return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
-    def to_ordinary(self, text: str, prompts: Sequence[str] = ()) -> str:
+    def to_ordinary(self, text: str, prompts: Sequence[str] = (), seed: int = 0) -> str:
         """Returns text for people. `prompts`, what the user typed, supply names and spellings."""
         if self.name == "natural":
             return text
