@@ -271,6 +271,33 @@ _TINY = {
     "train.learning_rate": 1e-2,
 }
 
+# Twenty minutes are a few hundred steps of a paper's sizes, in which SGD learns next to nothing.
+_CPU = {
+    "data.train_limit": 55000,
+    "data.vocabulary": 10000,
+    "model.width": 256,
+    "model.layers": 2,
+    "model.heads": 4,
+    "model.mlp_width": 512,
+    "model.annealing_steps": 200,
+    "model.dropout": 0.0,
+    "train.batch_size": 64,
+    "train.optimizer": "adam",
+    "train.schedule": "linear",
+    "train.warmup_steps": 25,
+    "train.shapes": 1,
+    "train.checkpoint_every": 400,
+}
+_CPU_EPOCHS_AND_RATES = {
+    "seq2seq": (1.5, 4e-3),
+    "transformer": (1.5, 1e-3),
+    "hlstm": (1.5, 4e-3),
+    "ie_msa": (0.5, 4e-3),
+    "t_cvae": (1.25, 1e-3),
+    "plan_and_write": (1.0, 4e-3),
+    "mgcn_dp": (1.0, 1e-3),
+}
+
 # What two variants mean together, applied after both.
 COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
     **{(name, "tiny"): _TINY for name in BASELINES},
@@ -279,8 +306,11 @@ COMBINATIONS: dict[tuple[str, str], dict[str, Any]] = {
         (name, "tiny"): {**_TINY, "train.learning_rate": 2e-2, "train.adam_beta2": 0.95}
         for name in ("seq2seq", "hlstm", "plan_and_write")
     },
-    **{(name, budget): _own(name) for name in BASELINES for budget in ("demo", "cpu")},
+    **{(name, "demo"): _own(name) for name in BASELINES},
     # A short run must reach the whole KL term too, or the prior learns nothing to write from.
     ("t_cvae", "demo"): {**_own("t_cvae"), "model.annealing_steps": 40},
-    ("t_cvae", "cpu"): {**_own("t_cvae"), "model.annealing_steps": 100},
+    **{
+        (name, "cpu"): {**_CPU, "train.epochs": epochs, "train.learning_rate": rate}
+        for name, (epochs, rate) in _CPU_EPOCHS_AND_RATES.items()
+    },
 }

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 import tensorflow_datasets as tfds
+from jaxtyping import Int
 
 from common.base.cache import cached_folder
 from common.base.paths import plain_path
@@ -168,6 +169,10 @@ class Dataset:
     def table(self) -> np.ndarray | None:
         """The array that the examples point into, if they do."""
         return np.load(self.file(TABLE), mmap_mode="r") if self.file(TABLE).exists() else None
+
+    def token_counts(self, size: int) -> Int[np.ndarray, " size"]:
+        targets = self.split("train").features["target"]
+        return np.bincount(targets.take(np.arange(len(targets.lengths)), 1).values, minlength=size)
 
     def split(self, name: str) -> Split:
         """Returns the named split, with the vectors of every part."""

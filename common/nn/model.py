@@ -35,6 +35,9 @@ class PreparedData(Protocol):
     def file(self, name: str) -> Path:
         """Returns a file that was prepared beside the examples, such as a table of vectors."""
 
+    def token_counts(self, size: int) -> Int[np.ndarray, " size"]:
+        """Returns how often training has the model write each token."""
+
 
 class Stage(NamedTuple):
     """A stretch of a run, with an optimiser and checkpoints of its own."""

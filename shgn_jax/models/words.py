@@ -60,11 +60,11 @@ class WordModel(Model):
         return cls(kind(len(tokenizer), **sizes))
 
     def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
-        return {
-            "words": {
-                "embedding": word_vectors(config, data.tokenizer, self.config.embedding_width)
-            }
-        }
+        vectors = word_vectors(config, data.tokenizer, self.config.embedding_width)
+        # Left to learn the words' frequencies, an LSTM saturates, and stalls for many steps.
+        counts = 1 + data.token_counts(padded_size(self.vocab_size))
+        bias = np.log(counts / counts.sum(), dtype=np.float32)
+        return {"words": {"embedding": vectors}, "vocabulary": {"bias": bias}}
 
     @property
     def max_tokens(self) -> int:
