@@ -13,6 +13,9 @@ from common.data.packing import Grid
 from common.data.rows import Stream
 from common.nn.model import LAST_STEP, loss_terms
 from common.training.step import gradients
+from shgn_jax.models.architectures import ARCHITECTURES
+
+BASELINES = [name for name in ARCHITECTURES if name != "shgn"]
 
 
 def padded(sequences, vocab_size, width=None):

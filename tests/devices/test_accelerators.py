@@ -18,7 +18,7 @@ from common.base.config import load_config
 from common.base.sharding import Placement
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
-from tests.support import random_params
+from tests.support import BASELINES, random_params
 
 TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
 BOTH_MODELS = pytest.mark.parametrize("name", TASKS)
@@ -84,22 +84,34 @@ def test_etrica_fits_a_tpu_by_its_compilers_report():
     assert decode["fits"] and decode["collectives"] == {}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "devices"), [("roc", "h100:2"), ("shgn_roc", "t4:1")])
-def test_a_gpus_compiler_takes_every_program(name, devices):
+def compiled_for(devices, name, variants):
     python = os.environ.get("STORYGEN_GPU_PYTHON")
     if not python:
         pytest.skip("needs the GPU compiler: set STORYGEN_GPU_PYTHON to launch/gpu_compiler.sh")
     env = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
     env.pop("XLA_FLAGS", None)
     package = "etrica_jax" if name == "roc" else "shgn_jax"
-    command = [python, "-m", f"{package}.train", f"--config=configs/{name}.py:tiny"]
+    command = [python, "-m", f"{package}.train", f"--config=configs/{name}.py:{variants}"]
     command += [
         f"--compile-for={devices}",
         *(["--config.stages.bart_share=0"] if name == "roc" else []),
     ]
     train, decode = map(json.loads, subprocess.check_output(command, env=env).splitlines())
     assert train["fits"] and decode["fits"] and decode["collectives"] == {}
+    return train, decode
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", BASELINES)
+def test_an_h100s_compiler_takes_each_baseline(variant):
+    train, _ = compiled_for("h100:2", "shgn_roc", f"{variant},tiny")
+    assert "all-reduce" in train["collectives"] and train["products"] > train["float32_products"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "devices"), [("roc", "h100:2"), ("shgn_roc", "t4:1")])
+def test_a_gpus_compiler_takes_every_program(name, devices):
+    train, decode = compiled_for(devices, name, "tiny")
     assert train["kernels"] > decode["kernels"] > 10 and train["compile_seconds"] > 0
     assert train["gb_outside_products"] > 0 and train["products"] > 20
     if devices == "t4:1":  # It has no bfloat16.

@@ -13,13 +13,14 @@ import pytest
 
 from common.base.config import load_config
 from common.bundled import resolve
-from tests.support import journal
+from tests.support import BASELINES, journal
 
 pytestmark = pytest.mark.slow
 
 SPECS = {"etrica_jax": "configs/roc.py:tiny", "shgn_jax": "configs/shgn_roc.py:tiny"}
 SETTINGS = {"model.dropout": 0.0, "train.steps": 8, "train.batch_size": 11}
 SETTINGS |= {"train.checkpoint_every": 2}
+EVERY_STEP = [f"{mode} {count}" for count in (1, 4, 8) for mode in ("jit", "fsdp", "pmap")]
 
 
 def run(*argv, devices=1, hosts=1):
@@ -61,10 +62,15 @@ def train_flags(package, workdir, mode, accumulation=1):
     return f"{package}.train", f"--config={SPECS[package]}", f"--workdir={workdir}", *flags
 
 
-@pytest.mark.parametrize("package", SPECS)
-def test_every_mode_on_1_4_and_8_devices_learns_the_same(package):
-    found = json.loads(output(run("tests.devices.each_mode", package, SPECS[package], devices=8)))
-    assert len(found) == 9
+@pytest.mark.parametrize(
+    ("package", "variant", "steps"),
+    [(package, "", EVERY_STEP) for package in SPECS]
+    + [("shgn_jax", name, ["jit 1", "fsdp 4", "pmap 4"]) for name in BASELINES],
+)
+def test_every_mode_on_any_number_of_devices_learns_the_same(package, variant, steps):
+    spec = f"{SPECS[package]},{variant}"
+    found = json.loads(output(run("tests.devices.each_mode", package, spec, *steps, devices=8)))
+    assert list(found) == steps
     for name, result in found.items():
         mode, devices = name.split()
         np.testing.assert_allclose(result["curve"], found["jit 1"]["curve"], 1e-5, err_msg=name)
