@@ -30,6 +30,7 @@ def get_config() -> ConfigDict:
                 sentence_margin=0.1,  # Delta, equation 11.
                 sentence_weight=0.1,  # Lambda, equation 12.
                 order_weight=0.0,  # Of HINT's order loss.
+                plan_weight=0.0,  # Of the loss on writing the events from the first sentence.
                 recurrent_width=1024,  # Of each direction of plan_and_write's GRU.
                 recurrent_layers=3,
             ),
@@ -95,6 +96,8 @@ VARIANTS = {
     "hint": {"model.inputs": "joined", "model.order_weight": 1.0},
     "gpt2": {"model.architecture": "gpt2", "model.pretrained": "openai-community/gpt2"},
     "plan_and_write": {"model.architecture": "plan_and_write", "model.dropout": 0.2},
+    # Beyond the paper: the same model also learns to plan.
+    "planner": {"model.plan_weight": 0.5},
     # Names, case and punctuation as written.
     "natural": {"data.form": "natural"},
     # Small random models: seconds, and no download.

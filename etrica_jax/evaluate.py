@@ -10,11 +10,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from common.base import cli
-from common.base.errors import require_choice
+from common.base.errors import require, require_choice
 from common.commands.evaluate import evaluate_parser, run_evaluation, score_lists
 from common.commands.flags import add_decoding_flags
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.scorers import BART
+from etrica_jax.planning import PLANNER_HELP, PLANNERS
 
 __all__ = ["evaluate", "score"]
 
@@ -36,11 +37,13 @@ def evaluate(
     """Writes each story from its first sentence and a plan, and scores the results.
 
     The `events` are its own (`reference`), those in another order (`shuffled`), or `planned`.
-    The options are the command's other flags, such as `precision`, `output` and `top_p`.
+    The options are the command's other flags, such as `planner`, `output` and `top_p`.
     """
     from etrica_jax.task import TASK  # Here, so that scoring a file needs no JAX.
 
     require_choice("--events, with --model,", events, _EVENTS)
+    is_planned = events == "planned"
+    require(is_planned or not options.get("planner"), "--planner goes with --events planned")
     options |= {"events": events, "one_sentence_per_event": one_sentence_per_event}
     return TASK.evaluate(model, split, limit, data, seed=seed, batch_size=batch_size, **options)
 
@@ -70,10 +73,12 @@ def main(argv: cli.Arguments = None) -> None:
         help=f"for --model: {' or '.join(_EVENTS)} (default: reference); "
         "for --predictions: a file with a plan a line, as a | b",
     )
+    add("--planner", choices=PLANNERS, help=f"for --events planned: {PLANNER_HELP}")
     add("--tokenizer", metavar="NAME", help=f"for the paper's subword scores (default: {BART})")
     add_decoding_flags(parser, has_events=True)
     args = parser.parse_args(argv)
-    evaluate_model = functools.partial(evaluate, events=args.events or "reference")
+    events = args.events or "reference"
+    evaluate_model = functools.partial(evaluate, events=events, planner=args.planner)
     run_evaluation("etrica", parser, args, evaluate_model)
 
 

@@ -13,6 +13,7 @@ from common.base.errors import require
 from common.base.outputs import claimed
 from common.commands.flags import generate_parser, input_stories, run_generation
 from etrica_jax import load
+from etrica_jax.planning import PLANNER_HELP, PLANNERS
 from etrica_jax.planning.extraction import plans_of
 
 
@@ -24,13 +25,15 @@ def main(argv: cli.Arguments = None) -> None:
         "--sentences",
         type=cli.positive_int,
         metavar="N",
-        help="plan this many after the first (default: as in training), and write exactly those",
+        help="plan this many after the first (default: as in training), and write exactly those; "
+        "with fewer --events, plan the rest",
     )
+    add("--planner", choices=PLANNERS, help=PLANNER_HELP)
     run_generation(parser, argv, _write, has_events=True)
 
 
 def _write(args: argparse.Namespace, **options: Any) -> list[str]:
-    options["sentences"] = args.sentences
+    options |= {"sentences": args.sentences, "planner": args.planner}
     require(
         args.events is None or not args.input,
         "--events goes with --context; a file holds its own events",

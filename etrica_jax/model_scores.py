@@ -21,6 +21,7 @@ from etrica_jax.data.features import another_order
 from etrica_jax.planning.event_graph import StoryPath, trigger_of
 from etrica_jax.planning.extraction import chains_of, plans_of
 from etrica_jax.planning.planner import progress_of
+from etrica_jax.planning.scores import Plans, majority_scores, plan_tallies
 from etrica_jax.writer import StoryWriter
 
 
@@ -29,6 +30,7 @@ def score(
     stories: Sequence[Story],
     *,
     events: str = "reference",
+    planner: str | None = None,
     seed: int = 0,
     batch_size: int = DEFAULT_BATCH_SIZE,
     one_sentence_per_event: bool = False,
@@ -37,12 +39,15 @@ def score(
 ) -> ModelResults:
     """Writes each story from its first sentence and the kind of plan that `events` names."""
     require_seed(seed)
-    plans: Sequence[Sequence[str]]
+    plans: Plans
+    plans = true_plans = plans_of(stories)
     if events == "planned":
-        plans = list(writer.plan_each(dict(enumerate(stories)), seed=seed).values())
-    else:
-        plans = plans_of(stories)
-    if events == "shuffled":
+        planner = writer.planner_named(planner)
+        openings = {place: Story(x.sentences[:1], x.origin) for place, x in enumerate(stories)}
+        plans = list(
+            writer.plan_each(openings, None, seed, planner, batch_size, **options).values()
+        )
+    elif events == "shuffled":
         rng = np.random.default_rng(seed)
         plans = [[plan[place] for place in another_order(len(plan), rng)] for plan in plans]
     examples, to_corpus = writer.codec.encode_many(stories, plans), writer.codec.form.to_corpus
@@ -69,7 +74,12 @@ def score(
         facts["ppl_published"] = etrica_perplexity(totals, lengths + 1)  # Their labels hold <s>.
     facts["decoding"] = {**asdict(settings), **recorded, "events": events}
     if events == "planned":
-        facts |= trigger_prediction(writer, stories)
+        facts["decoding"]["planner"] = planner
+        true_plans = [tuple(map(to_corpus, plan)) for plan in true_plans]
+        tallies |= plan_tallies(plans, true_plans)
+        facts |= majority_scores(writer.planner.commonest_triggers(), true_plans)
+        if planner == "graph":
+            facts |= trigger_prediction(writer, stories)
     elif events == "reference":
         facts |= order_accuracy(writer, stories, examples, batch_size)
     return ModelResults(outputs, tallies, facts)

@@ -4,14 +4,13 @@ import functools
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, cast
 
 import jax
-import numpy as np
 from flax.traverse_util import flatten_dict
-from tqdm.auto import tqdm
 
-from common.base.errors import UserError, require, require_seed
+from common.base.errors import UserError, require, require_choice, require_seed
 from common.data.features import Collator, vectors_read_by
 from common.inference import DEFAULT_BATCH_SIZE
 from common.inference.generation import generate_tokens
@@ -28,8 +27,12 @@ from common.weights.export import reading
 from etrica_jax import authors_checkpoint
 from etrica_jax.data.codec import StoryCodec
 from etrica_jax.models.architectures import ARCHITECTURES
-from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph, StoryPath
-from etrica_jax.planning.extraction import extract_events, plans_of
+from etrica_jax.models.etrica import Etrica
+from etrica_jax.planning import PLANNERS
+from etrica_jax.planning.choice import choose_plans
+from etrica_jax.planning.event_graph import EVENT_GRAPH, EventGraph
+from etrica_jax.planning.extraction import plans_of
+from etrica_jax.planning.learned import LearnedPlanner
 from etrica_jax.planning.planner import Planner
 
 log = logging.getLogger("storygen")
@@ -80,17 +83,44 @@ class StoryWriter(Writer[StoryCodec]):
         with reading(self.codec.event_graph) as file:
             return Planner(EventGraph.from_json(file.read_text()))
 
-    def plan(self, context: str, sentences: int | None = None, *, seed: int = 0) -> list[str]:
-        """Returns events for the `sentences` after `context`, by default as many as usual."""
-        return self.plan_each({0: _opening(context)}, sentences, seed)[0]
+    def planner_named(self, name: str | None) -> str:
+        """Returns the name, checked. The default is the model, where it has learned to plan."""
+        has_learned = self.codec.notation.writes_plans
+        if name is None:
+            return "model" if has_learned else "graph"
+        require_choice("planner", name, PLANNERS)
+        require(
+            has_learned or name == "graph",
+            "this model has not learned to plan: use --planner graph, or train the planner variant",
+        )
+        return name
+
+    def plan(
+        self,
+        context: str,
+        sentences: int | None = None,
+        *,
+        seed: int = 0,
+        events: str | Sequence[str] | None = None,
+        planner: str | None = None,
+        candidates: int | None = None,
+    ) -> list[str]:
+        """Returns events for the `sentences` after `context`, by default as many as usual.
+
+        It starts with any given `events`. The `planner` is "graph" or "model". Of so many
+        `candidates`, it is the one that agrees most with the others.
+        """
+        begun = plan_of(events, "the input") if events else None
+        opening = replace(_opening(context), plan=begun)
+        return self.plan_each({0: opening}, sentences, seed, planner, candidates=candidates)[0]
 
     def generate(
         self, context: str, events: str | Sequence[str] | None = None, **options: Any
     ) -> str:
         """Returns the story that follows `context`. `events` is a list, or a string like "a | b".
 
-        Without events it follows `plan(context, sentences, seed=seed)`. The options are those two,
-        `raw`, `one_sentence_per_event`, `prefix`, and the decoding settings.
+        Without events, or with fewer than `sentences`, it follows `plan`. The options are those of
+        `plan`, `raw`, `one_sentence_per_event`, `prefix`, and the decoding settings.
         """
         self._require_one_text(options)
         plan = None if events is None else plan_of(events, "the input")
@@ -142,19 +172,32 @@ class StoryWriter(Writer[StoryCodec]):
         return text_likelihoods(losses, targets, self.codec.tokenizer)
 
     def plan_each(
-        self, stories: Mapping[int, Story], sentences: int | None = None, seed: int = 0
+        self,
+        openings: Mapping[int, Story],
+        sentences: int | None,
+        seed: int,
+        planner: str | None,
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        **decoding: Any,
     ) -> dict[int, list[str]]:
-        """Returns a plan for each first sentence. Its draws come from the seed and its key."""
-        planner, openings = self.planner, [story.sentences[:1] for story in stories.values()]
-        sentences = planner.usual_length if sentences is None else sentences
+        """Makes or finishes each opening's plan, with as many candidates as its story will have."""
+        learned, graph = None, self.planner
+        if self.planner_named(planner) == "model":
+            model = cast(Etrica, self.model).as_planner()
+            learned = LearnedPlanner(model, self.params, self.codec, batch_size)
+        sentences = graph.usual_length if sentences is None else sentences
         limit = self.codec.max_tokens // 4  # An event and its mark take about this many tokens.
         require(0 < sentences <= limit, f"sentences is {sentences}; it must be from 1 to {limit}")
         require_seed(seed)
-        plans, starts = {}, zip(stories, openings, extract_events(openings), strict=True)
-        for place, (context,), events in tqdm(starts, "Planning", len(stories), delay=2):
-            start = StoryPath.of(context, events, self.codec.form)
-            plans[place] = planner.walk(start, sentences, np.random.default_rng([seed, place]))
-        return plans
+        for story in openings.values():
+            require(
+                len(story.plan or ()) < sentences,
+                f"{story.origin}: has its events already, as a plan is to have {sentences}; "
+                "raise sentences (--sentences) to plan more",
+            )
+        search = {key: decoding.get(key) for key in ("candidates", "do_sample", "num_beams")}
+        candidates = self.decoding.override(**search).candidates
+        return choose_plans(graph, learned, self.codec.form, openings, sentences, seed, candidates)
 
     def write(
         self,
@@ -162,6 +205,7 @@ class StoryWriter(Writer[StoryCodec]):
         plans: Sequence[Sequence[str] | None],
         *,
         sentences: int | None = None,
+        planner: str | None = None,
         raw: bool = False,
         seed: int = 0,
         batch_size: int = DEFAULT_BATCH_SIZE,
@@ -172,15 +216,23 @@ class StoryWriter(Writer[StoryCodec]):
     ) -> list[str]:
         """Continues each story's first sentence: in ordinary text, or `raw` in the corpus' form.
 
-        A story whose plan is None gets one from the planner. A story's sequences follow each other.
+        A story whose plan is None gets one from the planner. If there is none such, `sentences`
+        has the given plans finished. A story's sequences follow each other.
         """
         start = Prefix.of(self.codec, prefix)
         sequences = 1 if num_return_sequences is None else num_return_sequences
+        form, whole_plans = self.codec.form, [list(plan or ()) for plan in plans]
         openings = [Story(story.sentences[:1], story.origin) for story in stories]
-        whole_plans, form = self._completed(openings, plans, sentences, seed), self.codec.form
+        if unfinished := _unfinished(openings, plans, sentences):
+            made = self.plan_each(unfinished, sentences, seed, planner, batch_size, **decoding)
+            for place, plan in made.items():
+                log.info("Plan for %s: %s", stories[place].origin, format_plan(plan))
+                whole_plans[place] = plan
+        elif planner:
+            log.warning("planner (--planner) has no effect, as every story has its events")
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
         settings = self.decoding_for(counts, **decoding)
-        for message in settings.idle(decoding if None in plans else {**decoding, "seed": seed}):
+        for message in settings.idle(decoding if unfinished else {**decoding, "seed": seed}):
             log.warning(message)
         # Ranking by events that the model does not read would bring them in by another door.
         is_ranked = "events" in vectors_read_by(self.model) and settings.candidates > 1
@@ -203,22 +255,15 @@ class StoryWriter(Writer[StoryCodec]):
         prompts = [[*x.sentences, *plan] for x, plan in zip(openings, whole_plans, strict=True)]
         return [start.ordinary(text, prompts[row // sequences]) for row, text in enumerate(texts)]
 
-    def _completed(
-        self,
-        stories: Sequence[Story],
-        plans: Sequence[Sequence[str] | None],
-        sentences: int | None,
-        seed: int,
-    ) -> list[Sequence[str]]:
-        unplanned = {place: stories[place] for place, plan in enumerate(plans) if plan is None}
-        require(
-            unplanned or sentences is None,
-            "sentences is the length of a planned story, but these have their events already",
-        )
-        made = self.plan_each(unplanned, sentences, seed) if unplanned else {}
-        for place, plan in made.items():
-            log.info("Plan for %s: %s", stories[place].origin, format_plan(plan))
-        return [made[place] if plan is None else plan for place, plan in enumerate(plans)]
+
+def _unfinished(
+    openings: Sequence[Story], plans: Sequence[Sequence[str] | None], sentences: int | None
+) -> dict[int, Story]:
+    """Returns, by place, the openings to plan for, each with the events that it has so far."""
+    if None in plans or sentences is None:
+        return {place: x for place, x in enumerate(openings) if plans[place] is None}
+    begun = (replace(x, plan=tuple(plan or ())) for x, plan in zip(openings, plans, strict=True))
+    return {place: x for place, x in enumerate(begun) if len(x.plan or ()) != sentences}
 
 
 def _opening(context: str) -> Story:

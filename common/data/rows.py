@@ -82,9 +82,12 @@ class Rows:
 
     @functools.cached_property
     def target(self) -> Target:
+        return self.text_to_write("target")
+
+    def text_to_write(self, name: str) -> Target:
         """Each text runs from its prefix to its end token, and takes one position fewer."""
-        read, predicted = self.feature("target", drop=1), self.feature("target", skip=1)
-        stream = self.stream(read, self.widths["target"])
+        read, predicted = self.feature(name, drop=1), self.feature(name, skip=1)
+        stream = self.stream(read, self.widths[name])
         tokens = stream.tokens(read.values, self.vocab_size)
         labels = stream.lay_out(_checked(predicted.values, self.vocab_size))
         words = scored = stream.real & (tokens.positions >= len(self.special.prefix) - 1)

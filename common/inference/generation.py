@@ -97,10 +97,12 @@ def generate_tokens(
     *,
     prefix: Sequence[int] = (),
     sequences: int = 1,
+    input_places: Sequence[int] | None = None,
 ) -> Int[np.ndarray, "stories*sequences length"]:
     """Returns `sequences` rows for each example, in the order given: `prefix`, then new tokens.
 
-    They are its best beams, or else samples, each chosen from candidates of its own.
+    They are its best beams, or else samples, each chosen from candidates of its own. Draws depend
+    on the seed and an example's index, or on its entry in `input_places`.
 
     A call with few stories pads each input stream to a power of two. `least_widths` holds the
     first of these for the streams that are usually much shorter or longer than a sentence or two.
@@ -127,7 +129,7 @@ def generate_tokens(
         search, samples = replace(search, results=int(sequences)), 1
     # A sample is a row of its own, so that it has its own of whatever a model draws at the start.
     stories = np.arange(len(examples)).repeat(samples)
-    draws = _draw_indices(len(examples), samples)
+    draws = _draw_indices(input_places or range(len(examples)), samples)
     placement, split = Placement(), Split.of([examples[story] for story in stories.tolist()])
     generate_batch = generation_step(collator.model, special, placement.mesh)
     batches = generation_batches(collator, split, decoding, batch_size, placement.devices)
@@ -157,12 +159,12 @@ def generate_tokens(
     return tokens
 
 
-def _draw_indices(stories: int, samples: int) -> Int[np.ndarray, " stories*samples"]:
+def _draw_indices(places: Sequence[int], samples: int) -> Int[np.ndarray, " stories*samples"]:
     """Returns the index for each sample's draws, which the size of the call does not change.
 
     A story's first sample has the story's place. The others are negative, which no place is.
     """
-    story, sample = np.indices((stories, samples), np.int64).reshape(2, -1)
+    story, sample = np.repeat(places, samples), np.tile(np.arange(samples), len(places))
     later = -1 - (story * _SAMPLE_STRIDE + sample) % 2**31
     return np.where(sample == 0, story, later).astype(np.int32)
 

@@ -2,10 +2,11 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from etils import epath
 from ml_collections import ConfigDict
 
@@ -18,7 +19,7 @@ from common.nn.decoding import SpecialTokens
 from common.nn.model import Model
 from common.text.forms import TextForm
 from common.text.names import MASK, MASKS
-from common.text.plans import PLAN_END, PLAN_NEXT, PLAN_START
+from common.text.plans import PLAN_END, PLAN_MARKS, PLAN_START
 from common.text.rules import RULES
 from common.text.sentences import split_sentences
 from common.text.story import Story
@@ -44,6 +45,8 @@ class Notation:
     """Whether events have MALE for [MALE]."""
     one_sequence: bool = False
     """Whether the target continues the input, which then has no start and end marks."""
+    writes_plans: bool = False
+    """Whether the events are also a text for the model to write."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,12 @@ class StoryCodec(Codec):
     target   </s> <s> sentence <sen> sentence <sen> </s>
 
     As one sequence, [EVENT_e] moves to the start of the target, and only the last </s> stays.
+    A model that writes plans has a fourth:
+
+    plan     </s> [EVENT_s] event [EVENT_sep] event [EVENT_sep] </s>
     """
 
-    added_tokens = PLAN_START, PLAN_NEXT, PLAN_END, SEPARATOR
+    added_tokens = *PLAN_MARKS, SEPARATOR
 
     notation: Notation = field(default_factory=Notation)
     trimming: Trimming = field(default_factory=Trimming)
@@ -67,10 +73,14 @@ class StoryCodec(Codec):
 
     @classmethod
     def from_config(cls, config: ConfigDict, model: Model, tokenizer: Tokenizer) -> Self:
-        data = config.data
+        data, notation = config.data, Notation(**model.notation)
+        require(
+            notation.writes_plans or not config.model.get("plan_weight"),
+            "only the etrica architecture learns to plan; leave out planner and model.plan_weight",
+        )
         form = TextForm(data.form, respells=data.corpus == "wp" and RULES.get() > 1)
         trimming = Trimming(data.max_sentences, data.max_tokens)
-        return cls(tokenizer, form, model.max_tokens, Notation(**model.notation), trimming)
+        return cls(tokenizer, form, model.max_tokens, notation, trimming)
 
     def fitted(self, dataset: "Dataset") -> Self:
         form = replace(self.form, casing=dataset.casing)
@@ -100,8 +110,7 @@ class StoryCodec(Codec):
         return self.tokenizer.spell([*example["context"], *example["events"]])
 
     def given_and_reference(self, story: Story, example: Example) -> tuple[dict[str, str], str]:
-        runs = itertools.groupby(example["events"].tolist(), self.tokenizer.id_of(PLAN_NEXT).__ne__)
-        plan = [self.tokenizer.decode(ids) for is_event, ids in runs if is_event]
+        plan = self.decode_plan(example["events"].tolist())
         given = {"Context": story.sentences[0], "Events": " | ".join(plan)}
         return given, " ".join(story.sentences[1:])
 
@@ -124,6 +133,35 @@ class StoryCodec(Codec):
             repeatable=(*separators, *sorted(inside_masks)),
         )
 
+    @functools.cached_property
+    def plan_special(self) -> SpecialTokens:
+        """A plan is written as a story is, with an event for each sentence."""
+        tokenizer = self.tokenizer
+        start, between, end = map(tokenizer.id_of, PLAN_MARKS)
+        return SpecialTokens(
+            prefix=(tokenizer.end, start),
+            end=tokenizer.end,
+            pad=tokenizer.pad,
+            separators=(between,),
+            banned=(tokenizer.start, tokenizer.pad, start, end, *self.special.separators),
+            repeats_sentences=False,
+        )
+
+    def encode_opening(self, story: Story) -> Example:
+        """Returns what a model plans from: the first sentence, and an empty plan to write."""
+        context = self.tokenizer.enclose(self.words([story.sentences[:1]])[0][0])
+        sequences = {"context": context, "target": [*self.plan_special.prefix, self.tokenizer.end]}
+        return {name: token_ids(x, self.max_tokens, story.origin) for name, x in sequences.items()}
+
+    def encode_plan(self, plan: Sequence[str]) -> list[int]:
+        """Returns the tokens, after the prefix, of a written plan that starts with these events."""
+        return _closed(self.words([plan])[0], self.plan_special.separators)
+
+    def decode_plan(self, ids: Iterable[int]) -> list[str]:
+        """Returns the events, in the corpus' form."""
+        runs = itertools.groupby(ids, self.plan_special.separators.__contains__)
+        return list(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
+
     def encode(self, story: Story, plan: Sequence[str]) -> Example:
         """Returns the three sequences. A story of one sentence gives an example to continue."""
         return self.encode_many([story], [plan])[0]
@@ -144,25 +182,26 @@ class StoryCodec(Codec):
     def encode_prefix(self, text: str) -> list[int]:
         """The last sentence stays open, since a stop may be a title's or stand inside a quote."""
         *closed, last = self.words([split_sentences(text)])[0]
-        return [x for sentence in closed for x in (*sentence, *self.special.separators)] + last
+        return _closed(closed, self.special.separators) + last
 
     def _example(self, story: Story, sentences: list[list[int]], plan: list[list[int]]) -> Example:
         tokenizer, special = self.tokenizer, self.special
         first, *rest = sentences
-        events, between = [tokenizer.id_of(PLAN_START)], tokenizer.id_of(PLAN_NEXT)
-        for event in plan:
-            events += [*event, between]
-        events[-1] = tokenizer.id_of(PLAN_END)
+        written = _closed(plan, self.plan_special.separators)
+        events = [tokenizer.id_of(PLAN_START), *written[:-1], tokenizer.id_of(PLAN_END)]
         if self.notation.one_sequence:
             context, events = first, events[:-1]
         else:
             context, events = tokenizer.enclose(first), tokenizer.enclose(events)
-        text = [x for sentence in rest for x in (*sentence, *special.separators)]
+        text = _closed(rest, special.separators)
         # Some models read the context and the events as one sequence.
         source = token_ids(context + events, self.max_tokens, story.origin)
         target = token_ids([*special.prefix, *text, special.end], self.max_tokens, story.origin)
         cut = len(context)
-        return {"context": source[:cut], "events": source[cut:], "target": target}
+        example = {"context": source[:cut], "events": source[cut:], "target": target}
+        if self.notation.writes_plans:
+            example["plan"] = np.array([*self.plan_special.prefix, *written, special.end], np.int32)
+        return example
 
     def words(
         self, groups: Sequence[Sequence[str]], bare_masks: bool = False
@@ -174,3 +213,7 @@ class StoryCodec(Codec):
         if self.notation.leading_space:
             texts = [" " + text for text in texts]
         return regrouped(self.tokenizer.encode_many(texts), groups)
+
+
+def _closed(parts: Sequence[Sequence[int]], separators: Sequence[int]) -> list[int]:
+    return [token for part in parts for token in (*part, *separators)]

@@ -1,4 +1,4 @@
-"""What a story model can read: its texts, and the sentences of its target."""
+"""What a story model can read: its texts, its plan to write, and the sentences of its target."""
 
 import functools
 import math
@@ -14,10 +14,25 @@ from common.data.examples import Example, Lengths, Split, ranges
 from common.data.features import Text
 from common.data.rows import Rows
 from common.nn.decoding import SpecialTokens
-from common.nn.sequences import Tokens
+from common.nn.sequences import Target, Tokens
 
 SEPARATOR = "<sen>"
 CONTEXT, EVENTS, CONTEXT_AND_EVENTS = Text("context"), Text("events"), Text("context", "events")
+
+
+class PlanToWrite:
+    """The events as a second `Target`. Its prefix is as long as the story's."""
+
+    reads = ("plan",)
+
+    def lengths(self, stored: Lengths) -> Lengths:
+        return {"plan": stored["plan"] - 1}
+
+    def lay_out(self, rows: Rows) -> Target:
+        return rows.text_to_write("plan")
+
+    def placeholder(self) -> Target:
+        return Target.placeholder()
 
 
 class Sentences(NamedTuple):

@@ -1,7 +1,7 @@
 """EtriCA, and as its variants BART and HINT (Guan et al. 2021). Equation numbers are EtriCA's."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from typing import Any, Self
 
 import flax.linen as nn
@@ -29,6 +29,7 @@ from etrica_jax.data.features import (
     CONTEXT_AND_EVENTS,
     EVENTS,
     SEPARATOR,
+    PlanToWrite,
     Sentences,
     TargetSentences,
 )
@@ -52,12 +53,14 @@ class EtricaConfig:
     sentence_margin: float
     sentence_weight: float
     order_weight: float = 0.0
+    plan_weight: float = 0.0
 
     def __post_init__(self) -> None:
         require_choice("model.inputs", self.inputs, _INPUTS)
         require_choice("model.fusion", self.fusion, ("attention", "decoder", "none"))
         require(self.sentence_weight >= 0, "model.sentence_weight must not be negative")
         require(self.order_weight >= 0, "model.order_weight must not be negative")
+        require(self.plan_weight >= 0, "model.plan_weight must not be negative")
 
     @property
     def vocab_size(self) -> int:
@@ -112,7 +115,8 @@ class Etrica(Model):
         require_choice("stages.inherit", config.stages.inherit, ("all", "event_encoder"))
         bart = bart_config(Checkpoint.find(model.pretrained)).adapted(len(tokenizer), model.dropout)
         kind = cls.config_class()
-        return cls(kind(bart, **{field.name: model[field.name] for field in fields(kind)[1:]}))
+        keys = [x.name for x in fields(kind)[1:] if x.name in model or x.default is MISSING]
+        return cls(kind(bart, **{key: model[key] for key in keys}))
 
     def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
         bart = resized_bart_params(config.model.pretrained, self.vocab_size, config.seed)
@@ -145,20 +149,33 @@ class Etrica(Model):
             return bart_for_transformers(self.config.bart, params)
         return super().for_transformers(params)
 
+    @nn.nowrap
+    def as_planner(self) -> Self:
+        """Returns the model that writes plans with these parameters: it reads only the context."""
+        return self.clone(config=replace(self.config, inputs="context"))
+
     @property
     def inputs(self) -> Mapping[str, Feature]:
         return _INPUTS[self.config.inputs]
 
     @property
     def labels(self) -> Mapping[str, Feature]:
-        if self.config.order_weight:
-            return {"sentences": TargetSentences(), "shuffled": TargetSentences(shuffled=True)}
-        return {"sentences": TargetSentences()} if self.config.sentence_weight else {}
+        config, labels = self.config, dict[str, Feature]()
+        if config.sentence_weight or config.order_weight:
+            labels["sentences"] = TargetSentences()
+        if config.order_weight:
+            labels["shuffled"] = TargetSentences(shuffled=True)
+        if config.plan_weight:
+            labels["plan"] = PlanToWrite()
+            if self.inputs["source"] is not CONTEXT:
+                labels["context"] = CONTEXT
+        return labels
 
     @property
     def notation(self) -> Mapping[str, Any]:
         # HINT reads a sentence's place in the story at a second token after it.
-        return {"separators": (SEPARATOR, "<s>")} if self.config.order_weight else {}
+        separators = (SEPARATOR, "<s>") if self.config.order_weight else (SEPARATOR,)
+        return {"separators": separators, "writes_plans": self.config.plan_weight > 0}
 
     def setup(self) -> None:
         bart, encoder = self.config.bart, self.config.bart.encoder
@@ -190,6 +207,8 @@ class Etrica(Model):
         memory, target = self.encode(batch["inputs"]), batch["target"]
         states = self.decode(memory, target.tokens)  # Equation 7.
         text = self.text_terms(states, target)  # Equations 8 to 10.
+        if "plan" in batch:
+            text["plan"] = self._plan_term(batch, memory)
         if "sentences" not in batch:
             return text
         terms = self._sentence_terms(states, batch["sentences"])
@@ -201,7 +220,18 @@ class Etrica(Model):
     def loss_weights(self, step: Step) -> Mapping[str, Any]:
         config = self.config
         weights = {"lm": 1.0, "sentence": config.sentence_weight, "order": config.order_weight}
+        weights["plan"] = config.plan_weight
         return {name: weight for name, weight in weights.items() if weight}  # Equation 12.
+
+    def _plan_term(self, batch: Batch, memory: Encoded) -> Term:
+        """The same decoder writes the events, from an encoding that has not seen them."""
+        if context := batch.get("context"):
+            memory = self.encoder(self.vocabulary(context.ids), context)
+        else:  # The memory starts with F_c.
+            width = batch["inputs"]["source"].ids.shape[1]
+            memory = Encoded(memory.states[:, :width], memory.segments[:, :width])
+        plan = batch["plan"]
+        return Term.over(self.losses(self.decode(memory, plan.tokens), plan.labels), plan.scored)
 
     def _sentence_terms(self, states: States, sentences: Sentences) -> Terms:
         def after_sentences(offset: int) -> Float[Array, "rows slots n width"]:

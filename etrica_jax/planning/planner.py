@@ -45,16 +45,27 @@ class Planner:
         self._source_triggers, self.target_triggers = self._triggers[edges.T]
         self._rarity, self._topics = _tf_idf(graph.topics, len(graph.words))
 
-    def walk(self, start: StoryPath, length: int, rng: np.random.Generator) -> list[str]:
-        """Returns `length` events to follow `start`. No weight is zero, so it never dead-ends."""
+    def walk(
+        self, start: StoryPath, length: int, rng: np.random.Generator, done: int = 0
+    ) -> list[str]:
+        """Returns the events that follow `start`, which has `done` of a plan of this `length`.
+
+        No weight is zero, so it never dead-ends.
+        """
         events, relevance = list(start.events), self.relevance(start.words)
-        for progress in progress_of(length):
+        for progress in progress_of(length)[done:]:
             weights = self.chances(relevance, events[-1], progress) ** _SHARPNESS
             ids, triggers = zip(*map(self._find, events), strict=True)
             weights[np.isin(self._targets, ids)] *= _REPEATED_EVENT
             weights[np.isin(self.target_triggers, triggers)] *= _REPEATED_TRIGGER
             events.append(self.events[rng.choice(self._targets, p=weights / weights.sum())])
         return events[len(start.events) :]
+
+    def commonest_triggers(self) -> list[str]:
+        """Returns the plan that the triggers' frequency alone suggests, for any story."""
+        triggers = list(self.trigger_ids)
+        ranked = np.argsort(-np.bincount(self.target_triggers), kind="stable")
+        return [triggers[number] for number in ranked[: self.usual_length]]
 
     def relevance(self, words: Sequence[str]) -> Edges:
         """Returns how much each edge counts after a context with these words."""

@@ -164,7 +164,9 @@ def test_scoring_the_raw_file_equals_evaluating_the_model(writer, etrica_run, wr
         ("A.", None, {"seed": -1}, "seed is -1"),
         ("A.", None, {"sentences": 0}, "sentences is 0"),
         ("A.", None, {"sentences": 10**9}, "must be from 1 to 128"),
-        ("A.", "ran", {"sentences": 2}, "have their events already"),
+        ("A.", "ran | fell", {"sentences": 1}, "has its events already, as a plan is to have 1"),
+        ("A.", None, {"planner": "model"}, "has not learned to plan"),
+        ("A.", None, {"planner": "oracle"}, "must be one of graph, model"),
     ],
 )
 def test_bad_input_is_named(writer, context, events, options, message):

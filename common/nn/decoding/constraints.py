@@ -3,7 +3,7 @@
 import itertools
 
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool, Int
 
 from common.nn.decoding.settings import Scores, Search, SpecialTokens
 
@@ -27,6 +27,8 @@ def constrain(
     if search.min_new_tokens is not None:
         is_short = _new_tokens(index, search, special) < search.min_new_tokens
         scores = _forbid(scores, is_short, special.end)
+    if not special.repeats_sentences:
+        scores = _forbid(scores, _is_a_repeat(tokens, index, special), special.separators[0])
     if sentences is not None:
         scores = _hold_to_sentences(scores, tokens, index, sentences, search, special)
     for position, token in enumerate(special.prefix[1:]):
@@ -65,6 +67,19 @@ def _block_repeats(
     repeats &= ~jnp.isin(followers, jnp.array(special.repeatable, jnp.int32))
     story, beam, _ = jnp.indices(followers.shape, sparse=True)
     return scores.at[story, beam, followers].min(jnp.where(repeats, -jnp.inf, jnp.inf))
+
+
+def _is_a_repeat(
+    tokens: Written, index: Index, special: SpecialTokens
+) -> Bool[Array, "stories beams"]:
+    """Returns whether the open sentence stands earlier too, between two separators."""
+    separator, places = special.separators[0], jnp.arange(tokens.shape[-1])
+    tokens = jnp.where(places < len(special.prefix), separator, tokens)
+    is_border = (tokens == separator) & (places <= index)
+    length = index - jnp.where(is_border, places, 0).max(-1)
+    # Both are read backwards: from each place, and from the end of the open sentence.
+    is_same = tokens[..., places[:, None] - 1 - places] == tokens[..., None, index - places]
+    return (is_border & (is_same | (places > length[..., None, None])).all(-1)).any(-1)
 
 
 def _hold_to_sentences(

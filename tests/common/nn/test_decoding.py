@@ -154,6 +154,16 @@ def test_each_story_gets_its_number_of_sentences(settings, after_a):
     assert all((SEP, SEP) not in zip([SEP, *row], row, strict=False) for row in rows)
 
 
+def test_a_sentence_cannot_end_as_a_repeat_of_an_earlier_one():
+    chain = {START: {A: 1}, SEP: {A: 1}, A: {SEP: 0.9, B: 0.1}, B: {SEP: 0.9, A: 0.1}}
+    special = replace(SPECIAL, repeats_sentences=False)
+    (row,) = run(chain, 1, special, jnp.array([3]), max_new_tokens=12)
+    # The third ends as the first does, and starts as the second does.
+    assert row == [A, SEP, A, B, SEP, A, B, A, SEP, END]
+    (row,) = run(chain, 1, special, jnp.array([3]), max_new_tokens=12, given=[A, B, SEP])
+    assert row == [A, B, SEP, A, SEP, A, B, A, SEP, END]
+
+
 @pytest.mark.parametrize("after_a", [{END: 0.9, SEP: 0.1}, {A: 1}, {SEP: 1}, {C: 1}])
 def test_a_separator_of_two_tokens_is_written_whole(after_a):
     chain = {START: {A: 0.1, SEP: 0.5, C: 0.4}, A: after_a, SEP: {A: 1}, C: {SEP: 0.9, A: 0.1}}
