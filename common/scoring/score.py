@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from common.base.cache import fingerprint
-from common.base.errors import require
-from common.scoring.adherence import adherence
+from common.base.errors import UserError, require
+from common.scoring.adherence import adherence, alignment
 from common.scoring.output import Output, sentences, words
 from common.scoring.overlap import repetition, rouge
 from common.scoring.pitfalls import pitfalls
@@ -49,6 +49,10 @@ class Scorer:
         scored.tallies.update({name: metric(outputs) for name, metric in self.metrics.items()})
         if outputs[0].events:
             scored.tallies["event_adherence"] = adherence(outputs)
+            try:
+                scored.tallies["event_alignment"] = alignment(outputs)
+            except UserError as error:  # No other score needs the parser.
+                scored.warnings.append(f"Event alignment is left out, as {error}")
         if outputs[0].context is not None:
             stories = [(sentences(o.context or ""), sentences(o.prediction)) for o in outputs]
             scored.add_by_sentence("repetition", [repetition(*story, 3) for story in stories])

@@ -73,7 +73,10 @@ def read_scores(path: Path) -> tuple[dict[str, Any], Scored | None]:
 def decoding_of(scores: dict[str, Any]) -> dict[str, Any]:
     """Returns the decoding settings, which are equal for one search whichever release ran it."""
     settings = scores.get("decoding", {})
-    return {key: x for key, x in settings.items() if x or key not in _LATER_DECODING}
+    found = {key: x for key, x in settings.items() if x or key not in _LATER_DECODING}
+    if found.get("planner") == "graph":  # Earlier releases had no other, and did not name it.
+        del found["planner"]
+    return found
 
 
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:

@@ -71,6 +71,15 @@ _OF_MODELS = [
     ),
 ]
 PERPLEXITIES = [column.key for column in _OF_MODELS]
+_PLAN = (
+    "F1 of the stemmed words (ROUGE-1), word pairs within an event (ROUGE-2) or verbs (triggers) "
+    "that the planned events share with the reference's events, 0 to 100."
+)
+PLANS = {
+    "plan_rouge1": "Plan ROUGE-1",
+    "plan_rouge2": "Plan ROUGE-2",
+    "plan_triggers": "Plan triggers",
+}
 _COLUMNS = [
     *(Column(f"bleu{n}", f"BLEU-{n}", "overlap", _BLEU) for n in "1234"),
     *(Column(f"rouge{n}", f"ROUGE-{n}", "overlap", _ROUGE) for n in "12L"),
@@ -102,6 +111,14 @@ _COLUMNS = [
         "The share of a plan's events that the story has in order, 0 to 1.",
         3,
     ),
+    Column(
+        "event_alignment",
+        "Event alignment",
+        "fit",
+        "The share of a plan's events that stand in their own sentence, as its main verb, 0 to 1.",
+        3,
+    ),
+    *(Column(key, heading, "plans", _PLAN) for key, heading in PLANS.items()),
     Column(
         "lr2", "LR-2", "variety", "The share of texts in which a 4-gram occurs twice.", 3, "lower"
     ),

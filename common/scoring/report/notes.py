@@ -12,6 +12,7 @@ _BASELINES = {
     "another_story": '"another story" is the next story\'s reference',
     "copy_last_sentence": '"copy last sentence" repeats the context\'s last sentence',
     "copy_events": '"copy events" is the plan itself',
+    "commonest_triggers": '"commonest triggers" plans training\'s commonest verbs for every story',
 }
 
 

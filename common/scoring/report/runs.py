@@ -15,6 +15,7 @@ from common.base.errors import UserError, require
 from common.base.run_settings import read_training
 from common.base.storage import METRICS, RUN_SETTINGS, SCORES
 from common.scoring.perplexity import BOUND, token_perplexity_key
+from common.scoring.report.columns import PLANS
 from common.scoring.score_files import decoding_of, parse_json, read_scores
 from common.scoring.scored import Scored
 from common.scoring.signature import Signature
@@ -55,9 +56,18 @@ class Run:
         """How it was evaluated, but for the seed."""
         decoding = {key: x for key, x in decoding_of(self.scores).items() if key != "seed"}
         settings = {**decoding, "precision": self.scores.get("precision", "float32")}
+        if settings.get("events") == "planned":
+            settings.setdefault("planner", "graph")
         if "checkpoint" in self.scores:  # So it is never taken for a seed of the final model.
             settings["step"] = self.scores["checkpoint"]["step"]
         return settings
+
+    @property
+    def baselines(self) -> dict[str, dict[str, Any]]:
+        """The scores of each trivial system, and of the trivial planner."""
+        found = self.scores.get("baselines", {})
+        plans = {x: self.scores[f"{x}_majority"] for x in PLANS if f"{x}_majority" in self.scores}
+        return {**found, "commonest_triggers": plans} if plans else found
 
     @property
     def tokens(self) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def tables(systems: Sequence[System], corpus: str) -> list[Table]:
         on_tests = notes.on_tests(systems, columns, [row.cells for row in rows])
         return _table(title, columns, rows + more, on_tests + on_more)
 
-    names = list(dict.fromkeys(name for run in runs for name in run.scores.get("baselines", {})))
+    names = list(dict.fromkeys(name for run in runs for name in run.baselines))
     rows = [_baseline(name, plain, runs) for name in names]
     on_plain = notes.on_unknown_words(systems) + notes.on_baselines(names)
     found = [compared(f"Scores on {stories:,} stories", plain, rows, on_plain)]
@@ -113,9 +113,7 @@ def _baseline(name: str, columns: Sequence[Column], runs: Sequence[Run]) -> Row:
     cells = []
     for column in columns:
         # Any run may have brought it, and one that compares is preferred.
-        found = [
-            run_cell(x, x.scores.get("baselines", {}).get(name, {}), column, runs) for x in runs
-        ]
+        found = [run_cell(x, x.baselines.get(name, {}), column, runs) for x in runs]
         cells.append(min(found, key=lambda cell: (cell.value == "-", cell.verdict)))
     return Row(f"Baseline: {name.replace('_', ' ')}", "baseline", cells)
 

@@ -8,7 +8,11 @@ from xml.etree import ElementTree
 import pytest
 
 from common.base.errors import UserError
+from common.inference.evaluator import Evaluator
+from common.scoring.output import Output
 from common.scoring.report.command import main
+from common.scoring.score_files import decoding_of
+from common.scoring.tallies import averaged
 from etrica_jax import evaluate
 
 RELEASED = Path(__file__).parents[2] / "release/v1"
@@ -150,6 +154,46 @@ def test_released_scores_stand_beside_new_ones_but_for_the_corrected(old_and_new
     assert (old["verdict"], old["p"], old["best"]) == ("does not compare", "", "")
     assert figures(files, "ROUGE-1 (as published)").keys() & {"old", "new"} == {"new"}
     assert "ROUGE as published is not among the stored scores of old," in files["md"]
+
+
+def test_released_scores_lack_alignment_and_compare_in_adherence(old_and_new, tmp_path):
+    lines = (tmp_path / "old.stories.jsonl").read_text().splitlines()[1:]
+    texts, plans = ([json.loads(x)[part] for x in lines] for part in ("reference", "events"))
+    evaluate.score(texts, texts, events=plans, output=old_and_new[0])
+    files = report(tmp_path, *old_and_new)
+    assert figures(files, "Event adherence")["old"]["p"]
+    assert {name: x["value"] for name, x in figures(files, "Event alignment").items()} == {
+        "new": "1.000"
+    }
+
+
+def test_planners_stay_apart_and_their_plans_are_compared(tmp_path):
+    """The last is as a release with only the graph stored it, for another decoding seed."""
+    texts, found = ["He ran."] * 12, []
+    for event, f1, decoding in [
+        ("sat", 10, {"planner": "graph", "seed": 0}),
+        ("ran", 30, {"planner": "model", "seed": 0}),
+        ("sat", 10, {"seed": 1}),
+    ]:
+        found.append(tmp_path / f"{len(found)}.json")
+        evaluator = Evaluator("etrica", output=found[-1])
+        facts = {"decoding": {"events": "planned", **decoding}, "ppl": 9.0}
+        outputs = [Output(text, text, None, (event,)) for text in texts]
+        tallies = {"plan_rouge1": averaged([f1] * 12)}
+        evaluator.save(*evaluator.record(outputs, tallies, facts | {"plan_rouge1_majority": 20}))
+    files = report(tmp_path, *(f"ours={file}" for file in found))
+    lines = [x for x in figures(files, "Plan ROUGE-1").values() if x["kind"] != "run"]
+    assert [(x["system"], x["value"], x["seeds"], x["verdict"]) for x in lines] == [
+        ("ours (planner=graph)", "10.00", "2", ""),
+        ("ours (planner=model)", "30.00", "1", "better"),
+        ("Baseline: commonest triggers", "20.00", "", ""),
+    ]
+    assert figures(files, "Event alignment")["ours (planner=model)"]["verdict"] == (
+        "does not compare"
+    )
+    # A run folder names its files by this.
+    graph, model, released = (decoding_of(json.loads(x.read_text())) | {"seed": 0} for x in found)
+    assert graph == released != model
 
 
 def test_no_released_score_of_decomposed_accents_compares(old_and_new, tmp_path):

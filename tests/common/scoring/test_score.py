@@ -14,7 +14,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from common.base.errors import UserError
 from common.bundled import resolve
 from common.inference.evaluator import Evaluator
-from common.scoring.adherence import carried_out
+from common.scoring.adherence import alignment, carried_out
 from common.scoring.output import Output, sentences
 from common.scoring.overlap import repetition
 from common.scoring.published import etrica_perplexity
@@ -121,6 +121,48 @@ def test_events_are_carried_out_in_order(events, story, count):
     assert len(carried_out(events, story)) == count
 
 
+@pytest.mark.parametrize(
+    ("plan", "story", "count"),
+    [
+        ("missed dog | n't go", "He misses his old dog. He did not go.", 2),
+        ("thanked [MALE] | n't drive", "[FEMALE] thanked [MALE] . she did n't drive home .", 2),
+        ("did not go | Tom buys car", "he did n't go . tom buys a car .", 2),
+        ("'m tired | was late said", 'I\'m tired. "The bus was late," she said.', 2),
+        ("fell | ran | sat", "He ran. He fell. He sat.", 1),
+        ("ran | fell | cried", "He ran and fell. He cried.", 1),
+        ("ran | fell", "It rained. He ran. He fell.", 0),
+        ("ran | fell", "He ran.", 1),
+        ("missed bus", "He walked home because he missed the bus.", 0),
+        ("missed bus", "The man who missed the bus walked home.", 0),
+        ("missed bus", "He missed the train.", 0),
+        ("lost watch", "After he lost the game, he watched a movie.", 0),
+        ("ran", "", 0),
+    ],
+)
+def test_an_aligned_event_is_the_main_verb_of_its_own_sentence(plan, story, count):
+    events = tuple(plan.split(" | "))
+    assert alignment([Output(story, "x", None, events)]).tolist() == [[count / len(events), 1]]
+
+
+def test_alignment_has_an_interval_a_test_and_baselines():
+    own, tucked, plan = "He ran. He fell.", "He ran. He cried when he fell.", "ran | fell"
+    scores = evaluate.score(
+        [tucked] * 12, [own] * 12, events=[plan] * 12, against=[own] * 12, baselines=True
+    )
+    assert (scores["event_adherence"], scores["event_alignment"]) == (1, 0.5)
+    assert scores["intervals"]["event_alignment"] == [0.5, 0.5]
+    assert scores["baselines"]["another_story"]["event_alignment"] == 1
+    p_values = scores["against"]["p_values"]
+    assert p_values["event_alignment"] < 0.002 and p_values["event_adherence"] == 1
+
+
+def test_without_the_parser_only_alignment_is_left_out(monkeypatch):
+    monkeypatch.setattr("common.text.parser.PIPELINE", "a_pipeline_that_is_not_installed")
+    scores = score(("he ran .", "he ran .", None, ("ran",)), baselines=True)
+    assert scores["event_adherence"] == 1 and "event_alignment" not in json.dumps(scores)
+    assert ["spacy download" in warning for warning in scores["warnings"]] == [True]
+
+
 def test_the_published_perplexity_counts_padding():
     losses, lengths = np.array([4.0] * 10 + [6.0]), np.array([2] * 9 + [8, 3])
     assert etrica_perplexity(losses, lengths) == pytest.approx(math.exp((40 / 80 + 6 / 3) / 2))
@@ -217,17 +259,24 @@ def test_stories_that_belong_to_other_scores_are_refused(write, tmp_path):
         read_scores(tmp_path / "a.json")
 
 
-@pytest.mark.parametrize("package", ["etrica_jax", "shgn_jax"])
-def test_a_file_is_scored_without_jax(package):
+@pytest.mark.parametrize(
+    ("package", "has_events"), [("etrica_jax", True), ("etrica_jax", False), ("shgn_jax", False)]
+)
+def test_a_file_is_scored_without_jax_and_only_events_need_spacy(package, has_events, write):
     script = "import sys, runpy; sys.modules['jax'] = None; "
+    if not has_events:
+        script += "sys.modules['spacy'] = None; "
     script += f"runpy.run_module('{package}.evaluate', run_name='__main__')"
     file = resolve("@sample/val.tsv")
     flags = ["--predictions=-", f"--references={file}", f"--contexts={file}"]
     flags += ["--tokenizer=@tiny-bart"] * (package == "etrica_jax")
+    if has_events:
+        flags += ["--events", write("plans.txt", "was | went\n" * 16)]
     printed = subprocess.check_output(
         [sys.executable, "-c", script, *flags], input=file.read_bytes()
     )
     assert json.loads(printed)["bleu4_published"] == 100
+    assert ("event_alignment" in json.loads(printed)) == has_events
 
 
 @pytest.mark.slow

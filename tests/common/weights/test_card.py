@@ -3,7 +3,7 @@ import shutil
 
 import yaml
 
-from common.weights.card import make_card
+from common.weights.card import make_card, with_scores
 from etrica_jax.evaluate import evaluate
 from tests.support import journal
 
@@ -35,6 +35,15 @@ def test_a_card_that_cannot_be_read_costs_no_scores(etrica_run, tmp_path, caplog
     (run / "model/README.md").write_bytes(b"caf\xe9")
     assert evaluate(run, "val")["count"] == 16 and "may lack these scores" in caplog.text
     assert (run / "model/README.md").read_bytes() == b"caf\xe9"
+
+
+def test_a_row_names_its_planner():
+    data = {"path": None, "stories": {"val": 3}, "sha256": {"val": ""}}
+    decoding = {"do_sample": False, "num_beams": 1, "seed": 0, "events": "planned"}
+    scores = {"data": data, "decoding": decoding | {"planner": "model"}}
+    assert "`events=planned`, `planner=model` |" in with_scores(
+        make_card("", {}, data, None), [scores]
+    )
 
 
 def test_a_path_is_shortened_and_stays_text():
