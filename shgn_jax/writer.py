@@ -14,6 +14,7 @@ from common.inference.likelihood import story_losses, text_likelihoods
 from common.inference.prefix import Prefix
 from common.inference.reranking import Reranker
 from common.inference.writer import Writer
+from common.text.cast import unmask_plan
 from common.text.lists import columns, text_of, text_or_parts
 from common.text.story import Story
 from shgn_jax.data.codec import Encoding, EndingCodec
@@ -108,6 +109,11 @@ class EndingWriter(Writer[EndingCodec]):
         ]
         batch_size = options.get("batch_size", DEFAULT_BATCH_SIZE)
         explanations = explain(self.collator(encoding), self.params, ended, graphs, batch_size)
+        start = Prefix.of(self.codec, options.get("prefix"))
+        for story, own in zip(stories, explanations, strict=True):
+            if own["clue_words"] and not options.get("raw"):
+                prompts, seed = start.prompts(story.sentences[:-1]), options.get("seed", 0)
+                own["clue_words"] = [unmask_plan(x, prompts, seed) for x in own["clue_words"]]
         return [{"ending": text, **own} for text, own in zip(texts, explanations, strict=True)]
 
     def encode(self, stories: Sequence[Story]) -> Encoding:
@@ -160,7 +166,7 @@ class EndingWriter(Writer[EndingCodec]):
         texts = self._raw_texts(tokens, start)
         if not raw:
             contexts = [story.sentences[:-1] for story in stories]
-            texts = [start.ordinary(x, contexts[row // sequences]) for row, x in enumerate(texts)]
+            texts = [start.ordinary(x, contexts[n // sequences], seed) for n, x in enumerate(texts)]
         return texts, tokens
 
 

@@ -41,14 +41,19 @@ class Prefix:
             return whole
         return _with_start(whole, self.codec.decode(self.ids), self.codec.form.to_corpus(self.text))
 
+    def prompts(self, others: Sequence[str]) -> list[str]:
+        """Returns all the texts that supply names and spellings: `others`, and the prefix."""
+        return [*others, self.text] if self.text else list(others)
+
     def ordinary(self, raw: str, prompts: Sequence[str], seed: int = 0) -> str:
         """Returns what `raw` gave as text for people, with the names in `prompts` and its own."""
         form = self.codec.form
         if not self.text:
             return form.to_ordinary(raw, prompts, seed)
-        prompts = [*prompts, self.text]
-        start = form.to_ordinary(form.to_corpus(self.text), prompts, seed)
-        return _with_start(form.to_ordinary(raw, prompts, seed), start, self.text)
+        prompts = self.prompts(prompts)
+        start = form.spelled(form.to_corpus(self.text), prompts)
+        # Names come last, so that those of the sequel follow from the ones that were typed.
+        return form.named(_with_start(form.spelled(raw, prompts), start, self.text), prompts, seed)
 
 
 def _with_start(whole: str, old: str, new: str) -> str:

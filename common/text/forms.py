@@ -1,20 +1,21 @@
 """The two forms of text: a corpus' own, which models read and scores use, and ordinary text."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from common.base.errors import require_choice
 from common.base.workers import in_workers
-from common.text.names import MASK, mask_names, unmask_names
+from common.text.capitals import learn_casing as learn_casing
+from common.text.capitals import restore_capitals, unlisted_names
+from common.text.cast import mend_masks, unmask
+from common.text.names import MASK, mask_names
 from common.text.sentence_words import TITLES
-from common.text.sentences import split_sentences
+from common.text.spacing import close_gaps, mend_negations
 
 FORMS = ("masked", "lower", "natural")
 
 STRAIGHT_QUOTES = str.maketrans("“”‘’", "\"\"''")
-_WORD = re.compile(r"(?<![\w'\[])[^\W\d_]+")
 _CLITIC = r"(?:n't|'s|'re|'ve|'ll|'d|'m)"
 _PLAIN_TOKEN = re.compile(rf"[.,!?]|(?:[a-z\d]+(?:-[a-z\d]+)*|{MASK.pattern}){_CLITIC}?", re.ASCII)
 _TWO_WORDS_IN_ONE = re.compile("cannot|gimme|gonna|gotta|lemme|wanna", re.IGNORECASE)
@@ -91,25 +92,6 @@ def capitalise(sentence: str) -> str:
     return re.sub(r"^\W*\w", lambda match: match[0].upper(), sentence)
 
 
-def learn_casing(sentences: Iterable[str]) -> dict[str, str]:
-    """Returns each word's commonest spelling in mid-sentence, by its lower case."""
-    counts: Counter[str] = Counter()
-    for sentence in sentences:
-        counts.update(_WORD.findall("x" + sentence.lstrip("\"'( "))[1:])
-    rarest_first = sorted(counts, key=lambda word: (counts[word], word))
-    return {word.lower(): word for word in rarest_first}
-
-
-def _proper_nouns(prompts: Iterable[str]) -> dict[str, str]:
-    """Returns the capitalised words, less first words that look like verbs, adverbs or plurals."""
-    nouns = {}
-    for sentence in (sentence for prompt in prompts for sentence in split_sentences(prompt)):
-        for place, word in enumerate(_WORD.findall(sentence)):
-            if not word.islower() and (place or not word.endswith(("ing", "ed", "ly", "s"))):
-                nouns[word.lower()] = word
-    return nouns
-
-
 @dataclass(frozen=True)
 class TextForm:
     """`masked` is EtriCA's corpus, `lower` is SHGN's, and `natural` is text as written."""
@@ -140,11 +122,21 @@ class TextForm:
         return list(map(dict(zip(distinct, converted, strict=True)).__getitem__, texts))
 
     def to_ordinary(self, text: str, prompts: Sequence[str] = (), seed: int = 0) -> str:
-        """Returns text for people. `prompts`, what the user typed, supply names and spellings."""
+        """Returns text for people. `prompts`, what the user typed, supply names and spellings.
+
+        The seed and the prompts choose the names of people whom the prompts do not name.
+        """
+        return self.named(self.spelled(text, prompts), prompts, seed)
+
+    def spelled(self, text: str, prompts: Sequence[str] = ()) -> str:
+        """Returns the text with ordinary capitals and spaces, and still with its masks."""
+        text = mend_masks(text, prompts)
         if self.name == "natural":
             return text
-        # Training wins, or one "The Lion King" would put a capital on every "the".
-        casing = {**_proper_nouns(prompts), **self.casing}
-        # Cut first: once names have capitals, a sentence without one would seem to go on.
-        sentences = (_WORD.sub(lambda x: casing.get(x[0], x[0]), s) for s in split_sentences(text))
-        return unmask_names(join_tokens(" ".join(map(capitalise, sentences))), prompts)
+        if self.name == "masked" or self.respells:
+            text = re.sub(r"\bcan not\b", "cannot", text)
+        return join_tokens(close_gaps(restore_capitals(mend_negations(text), self.casing, prompts)))
+
+    def named(self, text: str, prompts: Sequence[str] = (), seed: int = 0) -> str:
+        """Returns ordinary text with a name for each of its masks."""
+        return unmask(text, prompts, seed, unlisted_names(prompts, self.casing))

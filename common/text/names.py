@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import names as census
@@ -76,13 +75,6 @@ def mask_names(text: str) -> str:
     return _CAPITALISED.sub(lambda match: _mask(match) or match[0], text)
 
 
-def unmask_names(text: str, sources: Iterable[str]) -> str:
-    """Puts a name back wherever `sources` hold exactly one name with that mask."""
-    bearers: dict[str | None, set[str]] = {}
-    for source in sources:
-        for match in _CAPITALISED.finditer(source):
-            bearers.setdefault(_mask(match), set()).add(match[0])
-    for mask in MASKS:
-        if len(bearers.get(mask, ())) == 1:
-            text = text.replace(mask, bearers[mask].pop())
-    return text
+def names_in(text: str) -> list[tuple[re.Match[str], str]]:
+    """Returns each name that `mask_names` would replace, with its mask."""
+    return [(match, mask) for match in _CAPITALISED.finditer(text) if (mask := _mask(match))]

@@ -38,11 +38,10 @@ def codec_of(kind):
         (
             "masked",
             "then Ann look",
-            "ed at [FEMALE] .",
-            "then [FEMALE] looked at [FEMALE] .",
-            "ed at Ann.",
+            "ed . [FEMALE] left .",
+            "then [FEMALE] looked . [FEMALE] left .",
+            "ed. Ann left.",
         ),
-        ("masked", "[MALE] did n't", " go .", "[MALE] did n't go .", " go."),
         ("masked", "He said, “Go", " . ``", "he said , `` go . ``", '."'),
         ("words", "He saw Zorp", " .", "he saw zorp .", "."),
         ("words", "Zorp", " saw a dog .", "zorp saw a dog .", " saw a dog."),
@@ -53,6 +52,22 @@ def test_the_text_starts_with_the_prefix(kind, text, sequel, raw, ordinary):
     prefix = Prefix.of(codec := codec_of(kind), text)
     assert prefix.raw([*prefix.ids, *codec.tokenizer.encode(sequel), codec.special.end]) == raw
     assert prefix.ordinary(raw, ["It rained."]) == text + ordinary
+
+
+@pytest.mark.parametrize(
+    ("text", "raw", "expected"),
+    [
+        (
+            "[MALE] didn't",
+            "[MALE] did n't . [MALE] left .",
+            "Christopher didn't. Christopher left.",
+        ),
+        ("Bob told", "[MALE] told [MALE] a joke .", "Bob told Christopher a joke."),
+        ("His son Bob sat.", "his son [MALE] sat . his son [MALE]", "His son Bob sat. His son Bob"),
+    ],
+)
+def test_the_names_of_a_prefix_and_its_sequel_agree(text, raw, expected):
+    assert Prefix.of(codec_of("masked"), text).ordinary(raw, ["Christopher ran."]) == expected
 
 
 def test_a_prefix_has_the_tokens_that_the_same_target_starts_with():

@@ -71,14 +71,8 @@ def test_ordinary_text_gets_names_and_capitals_back():
 def test_a_prompt_teaches_names_but_does_not_respell_common_words():
     form = TextForm("masked", learn_casing(["He saw the lion and a cake."]))
     prompts = ["Priya got an A for The Lion King in San Diego. Running was hard."]
-    assert form.to_ordinary("then priya and [MALE] saw a lion running .", prompts) == (
-        "Then Priya and [MALE] saw a lion running."
-    )
-
-
-def test_an_ambiguous_name_stays_masked():
-    assert MASKED.to_ordinary("[MALE] hugged [FEMALE] .", ["Tom met Bob and Sue."]) == (
-        "[MALE] hugged Sue."
+    assert form.to_ordinary("then priya saw a lion running .", prompts) == (
+        "Then Priya saw a lion running."
     )
 
 
