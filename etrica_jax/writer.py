@@ -18,6 +18,7 @@ from common.inference.likelihood import story_losses, text_likelihoods
 from common.inference.prefix import Prefix
 from common.inference.reranking import Reranker
 from common.inference.writer import Writer
+from common.text.cast import unmask_plan
 from common.text.lists import columns, plan_of, text_of, text_or_parts
 from common.text.plans import format_plan
 from common.text.sentences import split_sentences
@@ -104,15 +105,17 @@ class StoryWriter(Writer[StoryCodec]):
         events: str | Sequence[str] | None = None,
         planner: str | None = None,
         candidates: int | None = None,
+        raw: bool = False,
     ) -> list[str]:
         """Returns events for the `sentences` after `context`, by default as many as usual.
 
         It starts with any given `events`. The `planner` is "graph" or "model". Of so many
-        `candidates`, it is the one that agrees most with the others.
+        `candidates`, it is the one that agrees most with the others. Only `raw` has name masks.
         """
         begun = plan_of(events, "the input") if events else None
         opening = replace(_opening(context), plan=begun)
-        return self.plan_each({0: opening}, sentences, seed, planner, candidates=candidates)[0]
+        plan = self.plan_each({0: opening}, sentences, seed, planner, candidates=candidates)[0]
+        return plan if raw else _with_names(plan, opening, seed, Prefix.of(self.codec, None))
 
     def generate(
         self, context: str, events: str | Sequence[str] | None = None, **options: Any
@@ -120,7 +123,7 @@ class StoryWriter(Writer[StoryCodec]):
         """Returns the story that follows `context`. `events` is a list, or a string like "a | b".
 
         Without events, or with fewer than `sentences`, it follows `plan`. The options are those of
-        `plan`, `raw`, `one_sentence_per_event`, `prefix`, and the decoding settings.
+        `plan`, `one_sentence_per_event`, `prefix`, and the decoding settings.
         """
         self._require_one_text(options)
         plan = None if events is None else plan_of(events, "the input")
@@ -226,8 +229,9 @@ class StoryWriter(Writer[StoryCodec]):
         if unfinished := _unfinished(openings, plans, sentences):
             made = self.plan_each(unfinished, sentences, seed, planner, batch_size, **decoding)
             for place, plan in made.items():
-                log.info("Plan for %s: %s", stories[place].origin, format_plan(plan))
                 whole_plans[place] = plan
+                shown = plan if raw else _with_names(plan, openings[place], seed, start)
+                log.info("Plan for %s: %s", stories[place].origin, format_plan(shown))
         elif planner:
             log.warning("planner (--planner) has no effect, as every story has its events")
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
@@ -252,8 +256,15 @@ class StoryWriter(Writer[StoryCodec]):
         texts = self._raw_texts(tokens, start)
         if raw:
             return texts
-        prompts = [[*x.sentences, *plan] for x, plan in zip(openings, whole_plans, strict=True)]
-        return [start.ordinary(text, prompts[row // sequences]) for row, text in enumerate(texts)]
+        pairs = zip(openings, whole_plans, strict=True)
+        prompts = [[*x.sentences, *_with_names(plan, x, seed, start)] for x, plan in pairs]
+        return [start.ordinary(x, prompts[row // sequences], seed) for row, x in enumerate(texts)]
+
+
+def _with_names(plan: Sequence[str], opening: Story, seed: int, start: Prefix) -> list[str]:
+    """Returns the plan with a name for each mask. The story then takes its names from it."""
+    prompts = start.prompts([*opening.sentences, *plan])
+    return unmask_plan("\t".join(plan), prompts, seed).split("\t")
 
 
 def _unfinished(

@@ -22,7 +22,7 @@ from common.base.paths import plain_path
 from common.data.corpus import Splits
 from common.data.examples import Example, Ragged, Split
 from common.data.rows import TABLE
-from common.text.forms import learn_casing
+from common.text.capitals import learn_casing
 from common.text.parser import parser_version
 from common.text.story import Story
 from common.text.tokenizer import Tokenizer

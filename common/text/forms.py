@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from common.base.errors import require_choice
 from common.base.workers import in_workers
-from common.text.capitals import learn_casing as learn_casing
 from common.text.capitals import restore_capitals, unlisted_names
 from common.text.cast import mend_masks, unmask
 from common.text.names import MASK, mask_names

@@ -17,6 +17,7 @@ from etrica_jax import evaluate, generate
 from etrica_jax.data.codec import StoryCodec
 from etrica_jax.planning.event_graph import EventGraph
 from etrica_jax.planning.extraction import chains_of, plans_of
+from etrica_jax.planning.planner import Planner
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,21 @@ def test_a_story_from_one_sentence_follows_the_plan_that_is_shown(
     assert planned == given == writer.generate("Tom lost his dog.", seed=3)
 
 
+def test_the_plan_and_the_story_show_one_name_for_a_mask(writer, monkeypatch, caplog):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr(Planner, "walk", lambda *_, **__: ["met [FEMALE]", "thanked [MALE]"])
+    monkeypatch.setattr(StoryCodec, "decode", lambda *_: "[FEMALE] found [MALE] 's dog .")
+    names = set()
+    for seed in range(4):
+        story = writer.generate("Tom lost his dog.", seed=seed)
+        name = re.fullmatch(r"(\w+) found Tom's dog.", story)[1]
+        assert caplog.text.count(f"Plan for the input: met {name} | thanked Tom")
+        assert writer.plan("Tom lost his dog.", seed=seed) == [f"met {name}", "thanked Tom"]
+        names.add(name)
+    assert len(names) > 1
+    assert writer.plan("Tom lost his dog.", raw=True) == ["met [FEMALE]", "thanked [MALE]"]
+
+
 @pytest.mark.parametrize("sentences", [1, 30])
 def test_sentences_sets_the_length(writer, monkeypatch, sentences):
     monkeypatch.setattr(StoryCodec, "decode", lambda _, ids: " ".join(map(str, ids)))
@@ -99,7 +115,7 @@ def test_evaluate_takes_three_kinds_of_events(writer, etrica_run, tmp_path):
     for true, shuffled in zip(plans["reference"], plans["shuffled"], strict=True):
         assert true != shuffled and sorted(true) == sorted(shuffled)
     first = read_stories(resolve("@sample/test.tsv"))[0].sentences[0]
-    assert plans["planned"][0] == writer.plan(first)
+    assert plans["planned"][0] == writer.plan(first, raw=True)
     assert "trigger_ppl" in scores["planned"].keys() - scores["reference"].keys()
     report.main([str(run), f"--output={tmp_path}/page.html", "--samples=1"])
     shown = re.findall(

@@ -69,16 +69,18 @@ def test_the_loss_is_that_of_writing_the_plan_from_the_first_sentence_alone(inpu
 
 
 def test_the_model_plans_by_default_and_the_graph_on_request(writer, true_plans):
-    assert [writer.plan(story.sentences[0]) for story in STORIES] == true_plans
+    assert [writer.plan(story.sentences[0], raw=True) for story in STORIES] == true_plans
     first = STORIES[0].sentences[0]
-    assert any(writer.plan(first, planner="graph", seed=n) != true_plans[0] for n in range(5))
+    assert any(
+        writer.plan(first, planner="graph", seed=n, raw=True) != true_plans[0] for n in range(5)
+    )
 
 
 @pytest.mark.parametrize("planner", ["model", "graph"])
 @pytest.mark.parametrize("sentences", [2, 9])
 def test_a_begun_plan_is_finished_without_a_repeat(writer, true_plans, planner, sentences):
     begun = true_plans[0][1:2]  # What the model would say next is what it has just been given.
-    plan = writer.plan(STORIES[0].sentences[0], sentences, events=begun, planner=planner)
+    plan = writer.plan(STORIES[0].sentences[0], sentences, events=begun, planner=planner, raw=True)
     assert plan[:1] == begun and len(set(plan)) == len(plan) == sentences
 
 

@@ -87,8 +87,9 @@ class Decoding:
             "length_penalty": None if self.num_beams > 1 else "without beam search",
             "temperature": None if self.do_sample else "without sampling",
             "top_k": None if self.do_sample or not self.top_k else "without sampling",
-            "seed": None if self.do_sample or not options.get("seed") else "without sampling",
         }
+        if options.get("seed") and not self.do_sample:
+            needs["seed"] = "without sampling, except on the names given to masks"
         if self.no_repeat_ngram_size > self.max_new_tokens:
             needs["no_repeat_ngram_size"] = "above max_new_tokens"
         return [

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from common.scoring.ratings.study import Story
-from common.text.forms import TextForm, join_tokens, learn_casing, lower
+from common.text.capitals import learn_casing
+from common.text.forms import TextForm, join_tokens, lower
 from common.text.names import MASK, mask_names
 from common.text.sentences import ends_sentence, split_sentences
 

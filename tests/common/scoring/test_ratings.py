@@ -11,6 +11,7 @@ from statsmodels.stats import descriptivestats, inter_rater
 
 from common.base.errors import UserError
 from common.scoring.ratings.command import main
+from common.text.cast import NEW_NAMES
 
 AWKWARD = "=1+1 </script><script>alert(1)</script> & 5%"
 CRITERIA = "fluency", "coherence", "relevance"
@@ -182,7 +183,8 @@ def test_all_texts_are_shown_in_one_form(shown, caplog, one, other, expected):
 
 
 def test_a_context_in_a_corpus_form_is_made_ordinary(shown):
-    assert shown("[MALE] 's dog and i ran .", "a .", "b .")[0] == "[MALE]'s dog and I ran."
+    name, rest = shown("[MALE] 's dog and i ran .", "a .", "b .")[0].split("'")
+    assert name in NEW_NAMES["[MALE]"] and rest == "s dog and I ran."
 
 
 @pytest.mark.parametrize(
@@ -192,7 +194,7 @@ def test_a_context_in_a_corpus_form_is_made_ordinary(shown):
         ("Then , it fell.", ["--as-given"], "spaces before commas"),
         ("Then, it fell .", ["--as-given"], "spaces before full stops"),
         ("It did n't fall.", ["--as-given"], "split clitics"),
-        ("[FEMALE] fell .", [], "name masks"),
+        ("[FEMALE] fell.", ["--as-given"], "name masks"),
         ("it <unk> fell .", [], "special tokens or markup"),
         ("it fell and", [], "no final punctuation"),
         ("a dog ran . it fell .", [], "the context repeated"),

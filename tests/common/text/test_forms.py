@@ -4,7 +4,8 @@ import re
 import pytest
 from nltk.tokenize import TreebankWordTokenizer
 
-from common.text.forms import TextForm, join_tokens, learn_casing, split_punctuation, split_treebank
+from common.text.capitals import learn_casing
+from common.text.forms import TextForm, join_tokens, split_punctuation, split_treebank
 from common.text.names import mask_names
 from common.text.sentences import split_sentences
 
