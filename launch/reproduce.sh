@@ -71,6 +71,7 @@ for run in "${asked[@]}"; do
   for variant in $known; do
     case $variant,$budget in
       natural,*) continue ;; # Its references differ, so its scores compare with no other's.
+      planner,*) continue ;; # It is in no table of the paper, whose stories have their own events.
       sbert,cpu | sbert,demo | sbert,tiny) continue ;; # There, it is the same as `full`.
       lstm,paper | lstm,cpu | lstm,demo)
         if [[ "${flags[*]}" != *--config.data.glove=* ]]; then
