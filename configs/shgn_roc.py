@@ -293,9 +293,9 @@ _CPU_EPOCHS_AND_RATES = {
     "transformer": (1.5, 1e-3),
     "hlstm": (1.5, 4e-3),
     "ie_msa": (0.5, 4e-3),
-    "t_cvae": (1.25, 1e-3),
+    "t_cvae": (0.9, 1e-3),
     "plan_and_write": (1.0, 4e-3),
-    "mgcn_dp": (1.0, 1e-3),
+    "mgcn_dp": (1.5, 1e-3),
 }
 
 # What two variants mean together, applied after both.

@@ -71,7 +71,7 @@ def test_names_stay_in_view_on_a_phone(page):
 
 
 def test_every_column_shows_on_a_laptop_and_on_a4(page):
-    assert len(texts(page, "thead th:not(:first-child)")) == 26 + 9
+    assert len(texts(page, "thead th:not(:first-child)")) == 30 + 9
     resize(page, 1280)
     assert page.execute_script(CUT_OFF) == []
     resize(page, A4_LESS_MARGINS)
