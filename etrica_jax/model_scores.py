@@ -75,6 +75,8 @@ def score(
     facts["decoding"] = {**asdict(settings), **recorded, "events": events}
     if events == "planned":
         facts["decoding"]["planner"] = planner
+        if settings.candidates > 1:  # Stored scores without this had one plan for each story.
+            facts["decoding"]["plan_candidates"] = settings.candidates
         true_plans = [tuple(map(to_corpus, plan)) for plan in true_plans]
         tallies |= plan_tallies(plans, true_plans)
         facts |= majority_scores(writer.planner.commonest_triggers(), true_plans)

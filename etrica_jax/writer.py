@@ -112,7 +112,7 @@ class StoryWriter(Writer[StoryCodec]):
         It starts with any given `events`. The `planner` is "graph" or "model". Of so many
         `candidates`, it is the one that agrees most with the others. Only `raw` has name masks.
         """
-        begun = plan_of(events, "the input") if events else None
+        begun = None if events is None else plan_of(events, "the input")
         opening = replace(_opening(context), plan=begun)
         plan = self.plan_each({0: opening}, sentences, seed, planner, candidates=candidates)[0]
         return plan if raw else _with_names(plan, opening, seed, Prefix.of(self.codec, None))

@@ -115,14 +115,14 @@ def generate_tokens(
     positions, length = collator.model.max_tokens, len(prefix) + decoding.max_new_tokens
     special.require_room(decoding.max_new_tokens, positions, len(prefix))
     if sentences:
-        room = (1 + len(special.separators)) * max(sentences)
+        closed = prefix.count(special.separators[0])
+        room = (1 + len(special.separators)) * (max(sentences) - closed)
         require(
             room <= decoding.max_new_tokens, f"these events need max_new_tokens of {room} or more"
         )
-        begun = 1 + prefix.count(special.separators[0])
         require(
-            begun <= min(sentences),
-            f"the prefix has {begun} sentences, but a story is to have only {min(sentences)}",
+            closed < min(sentences),
+            f"the prefix has {closed + 1} sentences, but a story is to have only {min(sentences)}",
         )
     search, samples = Search.of(decoding).after(prefix, positions), sequences
     if decoding.num_beams > 1:

@@ -76,7 +76,7 @@ class StoryCodec(Codec):
         data, notation = config.data, Notation(**model.notation)
         require(
             notation.writes_plans or not config.model.get("plan_weight"),
-            "only the etrica architecture learns to plan; leave out planner and model.plan_weight",
+            "this architecture does not learn to plan; leave out planner and model.plan_weight",
         )
         form = TextForm(data.form, respells=data.corpus == "wp" and RULES.get() > 1)
         trimming = Trimming(data.max_sentences, data.max_tokens)

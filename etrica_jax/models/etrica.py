@@ -1,7 +1,7 @@
 """EtriCA, and as its variants BART and HINT (Guan et al. 2021). Equation numbers are EtriCA's."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import flax.linen as nn
@@ -115,8 +115,8 @@ class Etrica(Model):
         require_choice("stages.inherit", config.stages.inherit, ("all", "event_encoder"))
         bart = bart_config(Checkpoint.find(model.pretrained)).adapted(len(tokenizer), model.dropout)
         kind = cls.config_class()
-        keys = [x.name for x in fields(kind)[1:] if x.name in model or x.default is MISSING]
-        return cls(kind(bart, **{key: model[key] for key in keys}))
+        given = {"plan_weight": 0.0, **model}  # A copy of an earlier release's config lacks it.
+        return cls(kind(bart, **{field.name: given[field.name] for field in fields(kind)[1:]}))
 
     def pretrained_params(self, config: ConfigDict, data: PreparedData) -> Params:
         bart = resized_bart_params(config.model.pretrained, self.vocab_size, config.seed)
@@ -150,9 +150,9 @@ class Etrica(Model):
         return super().for_transformers(params)
 
     @nn.nowrap
-    def as_planner(self) -> Self:
+    def as_planner(self) -> "Etrica":
         """Returns the model that writes plans with these parameters: it reads only the context."""
-        return self.clone(config=replace(self.config, inputs="context"))
+        return Etrica(replace(self.config, inputs="context"), self.dtype)
 
     @property
     def inputs(self) -> Mapping[str, Feature]:
@@ -175,7 +175,7 @@ class Etrica(Model):
     def notation(self) -> Mapping[str, Any]:
         # HINT reads a sentence's place in the story at a second token after it.
         separators = (SEPARATOR, "<s>") if self.config.order_weight else (SEPARATOR,)
-        return {"separators": separators, "writes_plans": self.config.plan_weight > 0}
+        return {"separators": separators, "writes_plans": "plan" in self.labels}
 
     def setup(self) -> None:
         bart, encoder = self.config.bart, self.config.bart.encoder

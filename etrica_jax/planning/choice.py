@@ -44,7 +44,7 @@ def choose_plans(
         for draft in drafts[place]:
             text = " ".join([*openings[place].sentences, *draft])
             start = StoryPath.of(text, [*first, *draft], form)
-            draft += graph.walk(start, length, rng, done=len(draft))
+            draft += graph.walk(start, length, rng, len(draft), may_repeat=not learned)
     return {place: _most_typical(own) for place, own in drafts.items()}
 
 

@@ -46,17 +46,22 @@ class Planner:
         self._rarity, self._topics = _tf_idf(graph.topics, len(graph.words))
 
     def walk(
-        self, start: StoryPath, length: int, rng: np.random.Generator, done: int = 0
+        self,
+        start: StoryPath,
+        length: int,
+        rng: np.random.Generator,
+        done: int = 0,
+        may_repeat: bool = True,
     ) -> list[str]:
         """Returns the events that follow `start`, which has `done` of a plan of this `length`.
 
-        No weight is zero, so it never dead-ends.
+        No weight is zero, so it never dead-ends. Without `may_repeat`, it repeats only if it must.
         """
         events, relevance = list(start.events), self.relevance(start.words)
         for progress in progress_of(length)[done:]:
             weights = self.chances(relevance, events[-1], progress) ** _SHARPNESS
             ids, triggers = zip(*map(self._find, events), strict=True)
-            weights[np.isin(self._targets, ids)] *= _REPEATED_EVENT
+            weights[np.isin(self._targets, ids)] *= _REPEATED_EVENT if may_repeat else 1e-100
             weights[np.isin(self.target_triggers, triggers)] *= _REPEATED_TRIGGER
             events.append(self.events[rng.choice(self._targets, p=weights / weights.sum())])
         return events[len(start.events) :]

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from ml_collections import ConfigDict
 
 import etrica_jax
 from common.base.config import load_config
@@ -116,12 +117,26 @@ def test_evaluate_scores_either_planners_plans(run):
 
 
 def test_an_architecture_that_cannot_plan_says_so():
-    with pytest.raises(UserError, match="only the etrica architecture learns to plan"):
+    with pytest.raises(UserError, match="this architecture does not learn to plan"):
         TASK.build(load_config("configs/roc.py:planner,gpt2,tiny"))
 
 
+def test_a_config_from_before_the_planner_builds_the_same_model():
+    config = load_config("configs/roc.py:tiny")
+    earlier = config.to_dict()
+    del earlier["model"]["plan_weight"]
+    assert TASK.build(ConfigDict(earlier))[0] == TASK.build(config)[0]
+
+
+def test_one_event_is_added_to_a_long_plan(writer):
+    begun = [f"ran {place}" for place in "home off far up down in out on".split()]
+    *given, added = writer.plan(STORIES[0].sentences[0], 9, events=begun)
+    assert given == begun and added not in begun
+
+
 def chosen(drafts, length, begun=None):
-    graph = Planner(EventGraph.of([StoryPath.of("A.", ["woke", "walked"], FORM)]))
+    chains = [["woke", "ate"]] * 50_000 + [["woke", "walked"]]
+    graph = Planner(EventGraph.of([StoryPath(["a"], chain) for chain in chains]))
     learned = SimpleNamespace(draw=lambda *_: {0: drafts})
     openings = {0: Story(("He woke.",), "test", begun)}
     return choose_plans(graph, learned, FORM, openings, length, 0, len(drafts))[0]
@@ -133,11 +148,7 @@ def test_of_several_plans_the_one_most_like_the_others_is_kept():
 
 
 def test_the_graph_makes_up_for_a_repeat_that_decoding_let_through():
-    assert chosen([["ate", "met [FEMALE]", "ate"]], 4, ("met Sue",))[:3] == [
-        "met Sue",
-        "ate",
-        "walked",
-    ]
+    assert chosen([["ate", "met [FEMALE]"]], 3, ("met Sue",)) == ["met Sue", "ate", "walked"]
 
 
 def test_plan_scores_by_hand():
