@@ -271,7 +271,7 @@ _TINY = {
     "train.learning_rate": 1e-2,
 }
 
-# Twenty minutes are a few hundred steps of a paper's sizes, in which SGD learns next to nothing.
+# Two cores manage only a few hundred steps of a paper's sizes, in which SGD learns next to nothing.
 _CPU = {
     "data.train_limit": 55000,
     "data.vocabulary": 10000,

@@ -18,6 +18,7 @@ EVERY_ROW = pytest.mark.parametrize(
 SPLITS = {
     ("results", "etrica"): (etrica_jax.evaluate.main, "roc-masked/test.target", 4909),
     ("results", "shgn"): (shgn_jax.evaluate.main, "roc/test.response", 4081),
+    ("baselines", "shgn"): (shgn_jax.evaluate.main, "roc/test.response", 4081),
     ("ablations", "etrica"): (etrica_jax.evaluate.main, "roc-masked/val.txt", 1000),
     ("ablations", "shgn"): (shgn_jax.evaluate.main, "roc/val.response", 1000),
 }
