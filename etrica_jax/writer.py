@@ -230,10 +230,12 @@ class StoryWriter(Writer[StoryCodec]):
             made = self.plan_each(unfinished, sentences, seed, planner, batch_size, **decoding)
             for place, plan in made.items():
                 whole_plans[place] = plan
-                shown = plan if raw else _with_names(plan, openings[place], seed, start)
-                log.info("Plan for %s: %s", stories[place].origin, format_plan(shown))
         elif planner:
             log.warning("planner (--planner) has no effect, as every story has its events")
+        pairs = list(zip(openings, whole_plans, strict=True))
+        shown = [plan if raw else _with_names(plan, x, seed, start) for x, plan in pairs]
+        for place in unfinished:
+            log.info("Plan for %s: %s", stories[place].origin, format_plan(shown[place]))
         counts = list(map(len, whole_plans)) if one_sentence_per_event or sentences else None
         settings = self.decoding_for(counts, **decoding)
         for message in settings.idle(decoding if unfinished else {**decoding, "seed": seed}):
@@ -244,7 +246,7 @@ class StoryWriter(Writer[StoryCodec]):
         tokens = generate_tokens(
             self.collator,
             self.params,
-            [self.codec.encode(*pair) for pair in zip(openings, whole_plans, strict=True)],
+            [self.codec.encode(*pair) for pair in pairs],
             settings,
             seed,
             batch_size,
@@ -256,8 +258,7 @@ class StoryWriter(Writer[StoryCodec]):
         texts = self._raw_texts(tokens, start)
         if raw:
             return texts
-        pairs = zip(openings, whole_plans, strict=True)
-        prompts = [[*x.sentences, *_with_names(plan, x, seed, start)] for x, plan in pairs]
+        prompts = [[*x.sentences, *plan] for x, plan in zip(openings, shown, strict=True)]
         return [start.ordinary(x, prompts[row // sequences], seed) for row, x in enumerate(texts)]
 
 

@@ -59,8 +59,12 @@ class Codec:
 
     def decode(self, ids: Iterable[int]) -> str:
         """Returns the text in the corpus' form, with a space for each separator."""
-        runs = itertools.groupby(ids, self.special.separators.__contains__)
-        return " ".join(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
+        return " ".join(self._parts(ids, self.special.separators))
+
+    def _parts(self, ids: Iterable[int], separators: Sequence[int]) -> list[str]:
+        """Returns the texts between the separators, less the empty ones."""
+        runs = itertools.groupby(ids, separators.__contains__)
+        return list(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
 
     def given_and_reference(self, story: Story, example: Example) -> tuple[dict[str, str], str]:
         """Returns the labelled texts that the task gives a model, and the text to write."""

@@ -1,7 +1,6 @@
 """From a story's text to the model's token ids."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
@@ -159,8 +158,7 @@ class StoryCodec(Codec):
 
     def decode_plan(self, ids: Iterable[int]) -> list[str]:
         """Returns the events, in the corpus' form."""
-        runs = itertools.groupby(ids, self.plan_special.separators.__contains__)
-        return list(filter(None, (self.tokenizer.decode(run) for _, run in runs)))
+        return self._parts(ids, self.plan_special.separators)
 
     def encode(self, story: Story, plan: Sequence[str]) -> Example:
         """Returns the three sequences. A story of one sentence gives an example to continue."""
