@@ -155,6 +155,8 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
     add("--do-sample", action=argparse.BooleanOptionalAction, help="draw tokens at random")
     add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens; 0 for all")
     add("--top-p", type=float, metavar="P", help="sample from the likeliest tokens of this mass")
+    about = "leave out the token that crosses --top-p, as EtriCA's authors do"
+    add("--strict-top-p", action="store_true", default=None, help=about)
     add("--temperature", type=float, metavar="T", help="sample from the logits divided by this")
     add("--candidates", type=positive_int, metavar="N", help="draw N samples, and keep the best")
     add("--num-beams", type=int, metavar="N", help="beam search, if above 1")
@@ -178,8 +180,9 @@ def add_decoding_flags(parser: argparse.ArgumentParser, has_events: bool = False
 
 def decoding_options(args: argparse.Namespace) -> dict[str, Any]:
     """Returns the decoding flags as a writer's options, with None for those not given."""
-    names = """do_sample top_k top_p temperature candidates num_beams length_penalty prefix
-        no_repeat_ngram_size min_new_tokens max_new_tokens seed batch_size one_sentence_per_event"""
+    names = """do_sample top_k top_p strict_top_p temperature candidates num_beams length_penalty
+        no_repeat_ngram_size min_new_tokens max_new_tokens prefix seed batch_size
+        one_sentence_per_event"""
     options = {name: value for name, value in vars(args).items() if name in names.split()}
     if args.greedy:
         has_other_search = args.do_sample or (args.num_beams or 1) > 1

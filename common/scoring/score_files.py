@@ -23,7 +23,8 @@ log = logging.getLogger("storygen")
 
 FORMAT_VERSION = 1
 _IDENTITY = "format_version", "signature", "predictions_sha256"
-_LATER_DECODING = "top_k", "min_new_tokens", "prefix"  # Earlier releases' scores lack these.
+# Earlier releases' scores lack these.
+_LATER_DECODING = "top_k", "strict_top_p", "min_new_tokens", "prefix"
 
 
 def score_files(path: Path, scores: dict[str, Any], scored: Scored | None) -> dict[Path, str]:

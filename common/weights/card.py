@@ -120,7 +120,7 @@ def _search(decoding: Mapping[str, Any]) -> str:
     if decoding["do_sample"] and decoding.get("top_k"):
         shown.insert(0, "top_k")
     others = "no_repeat_ngram_size one_sentence_per_event events planner"
-    others += " min_new_tokens max_new_tokens"
+    others += " strict_top_p min_new_tokens max_new_tokens"
     parts = [f"`{key}={decoding[key]}`" for key in [*shown, *filter(decoding.get, others.split())]]
     if prefix := decoding.get("prefix"):
         parts.append(f"`prefix=`{markdown_text(' '.join(prefix.split()))}")

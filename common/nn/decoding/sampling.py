@@ -49,7 +49,7 @@ class Sampling(NamedTuple):
         def draw(key: PRNGKeyArray, candidate: Array, logits: Array) -> Int[Array, ""]:
             key = jax.random.fold_in(jax.random.fold_in(key, index), candidate)
             weights = jnp.exp((logits - logits.max()) * search.inverse_temperature)
-            return nucleus(key, weights, search.top_p)
+            return nucleus(key, weights, search.top_p, search.strict_top_p)
 
         if search.do_sample:
             candidates, allowed = self.parents, _likeliest(rules(logits), search.top_k)
@@ -69,13 +69,17 @@ def _likeliest(logits: Scores, k: int) -> Scores:
 
 
 def nucleus(
-    key: PRNGKeyArray, weights: Float[Array, " vocabulary"], top_p: Float[Array, ""]
+    key: PRNGKeyArray,
+    weights: Float[Array, " vocabulary"],
+    top_p: Float[Array, ""],
+    strict: bool = False,
 ) -> Int[Array, ""]:
     """Draws from the fewest heaviest tokens whose share reaches `top_p`, without sorting.
 
     A token is in that nucleus exactly when the heavier tokens' share is less than `top_p`. So draw,
     test, and if need be draw again from those heavier tokens, which hold the whole nucleus.
     Drawing a block and then a token in it takes a few hundred random numbers instead of 50,000.
+    A `strict` nucleus lacks the token that crosses `top_p`, unless that is the heaviest.
     """
     blocks = weights.reshape(-1, math.gcd(len(weights), BLOCK))
     whole = blocks.sum(-1)
@@ -92,7 +96,10 @@ def nucleus(
         return attempt + 1, block * blocks.shape[1] + place, floor, above(floor, blocks).sum(-1)
 
     def is_outside(state: tuple[Array, ...]) -> Bool[Array, ""]:
-        return (state[0] == 0) | (state[3].sum() >= top_p * whole.sum())
+        attempt, _, own, masses = state
+        heavier, most = masses.sum(), top_p * whole.sum()
+        is_beyond = (heavier > 0) & (heavier + own > most) if strict else heavier >= most
+        return (attempt == 0) | is_beyond
 
     start: tuple[Array, ...] = jnp.int32(0), jnp.int32(0), jnp.float32(0), whole
     return jax.lax.while_loop(is_outside, draw, start)[1]

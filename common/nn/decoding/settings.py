@@ -21,7 +21,7 @@ _LEAST_TEMPERATURE = 1e-35
 
 @dataclass(frozen=True)
 class Decoding:
-    """How to decode. Names and meanings are those of `transformers`, but for `candidates`."""
+    """How to decode. Where `transformers` has a setting of this name, it means the same."""
 
     max_new_tokens: int
     do_sample: bool = False
@@ -35,6 +35,8 @@ class Decoding:
     top_k: int = 0
     """With 0, every token may be drawn."""
     min_new_tokens: int = 0
+    strict_top_p: bool = False
+    """Leaves out the token that crosses `top_p`, as the code of EtriCA's authors does."""
 
     def __post_init__(self) -> None:
         require_positive("", self, "max_new_tokens", "temperature", "num_beams", "candidates")
@@ -69,8 +71,8 @@ class Decoding:
         require_finite(options)  # Only here, so that a model that has stored NaN still loads.
         if "top_p" in options or "temperature" in options:
             require(options.setdefault("do_sample", True), "top_p and temperature need sampling")
-        if options.get("top_k"):
-            require(options.setdefault("do_sample", True), "top_k needs sampling")
+        for name in filter(options.get, ("top_k", "strict_top_p")):
+            require(options.setdefault("do_sample", True), f"{name} needs sampling")
         if options.get("candidates", 1) > 1:
             options.setdefault("do_sample", True)
         if options.get("do_sample"):
@@ -140,6 +142,7 @@ class Search:
     candidates: int = field(metadata={"static": True})
     no_repeat_ngram_size: int = field(metadata={"static": True})
     top_k: int = field(metadata={"static": True})
+    strict_top_p: bool = field(metadata={"static": True})
     results: int = field(metadata={"static": True})
     """The texts that a story gets: all its candidates, or so many of its best beams."""
 
@@ -160,6 +163,7 @@ class Search:
             candidates=decoding.candidates,
             no_repeat_ngram_size=decoding.no_repeat_ngram_size,
             top_k=int(decoding.top_k) if decoding.do_sample else 0,
+            strict_top_p=bool(decoding.strict_top_p),
             results=decoding.candidates,
         )
 

@@ -73,6 +73,16 @@ def test_the_nucleus_equals_the_sorted_one_across_blocks(top_p):
     np.testing.assert_allclose(found, expected, atol=0.012)
 
 
+@pytest.mark.parametrize(
+    ("top_p", "expected"), [(0.95, [0.6 / 0.9, 0.3 / 0.9]), (0.85, [1, 0]), (0.5, [1, 0])]
+)
+def test_a_strict_nucleus_drops_the_token_that_crosses_p_unless_it_is_the_first(top_p, expected):
+    chain = {START: {A: 0.6, B: 0.3, END: 0.1}, A: {END: 1}, B: {END: 1}}
+    rows = run(chain, rows=4000, do_sample=True, top_p=top_p, strict_top_p=True)
+    found = [rows.count([first, END]) / 4000 for first in (A, B)]
+    assert [END] not in rows and found == pytest.approx(expected, abs=0.02)
+
+
 def test_temperature_sharpens():
     chain = {START: {A: 0.75, B: 0.25}, A: {END: 1}, B: {END: 1}}
     rows = run(chain, rows=4000, do_sample=True, temperature=0.5)
@@ -225,6 +235,7 @@ def test_asking_for_one_search_turns_the_other_off():
     assert beams.override(top_p=0.5) == Decoding(8, do_sample=True, top_p=0.5)
     assert beams.override(top_k=3) == Decoding(8, do_sample=True, top_k=3)
     assert beams.override(top_k=0) == beams
+    assert beams.override(strict_top_p=True) == Decoding(8, do_sample=True, strict_top_p=True)
     several = beams.override(candidates=4)
     assert several == Decoding(8, do_sample=True, candidates=4)
     assert several.override(num_beams=5) == beams
