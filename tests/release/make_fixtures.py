@@ -1,4 +1,4 @@
-"""Stores what this version writes, for later ones to open. Run it once for each new format:
+"""Stores what this version writes, for later ones to open. Run it once for each release:
 
 python -m tests.release.make_fixtures tests/release/v2
 """
@@ -14,10 +14,20 @@ import torch
 import transformers
 
 from common.bundled import resolve
-from tests.release.outputs import PACKAGES, evaluate, losses, sources, train, written
+from tests.release.outputs import (
+    PACKAGES,
+    VARIANTS,
+    evaluate,
+    likelihood,
+    losses,
+    sources,
+    train,
+    written,
+)
 from tests.support import scramble
 
-SETTINGS = {"train.steps": 6, "train.checkpoint_every": 4, "decoding.max_new_tokens": 16}
+SETTINGS = {"train.steps": 6, "train.checkpoint_every": 4}
+SETTINGS |= {"decoding.min_new_tokens": 6, "decoding.max_new_tokens": 16}
 
 
 def write_sources(folder):
@@ -45,8 +55,26 @@ def stop_at_step_5(line):
         raise KeyboardInterrupt
 
 
+def write_variants(folder):
+    for kind, variants in VARIANTS.items():
+        for variant in variants:
+            settings = SETTINGS | sources(kind, folder) | {"train.steps": 2}
+            if variant == "gpt2":
+                del settings["model.pretrained"]
+            elif variant == "hybrid":
+                settings["model.bart"] = folder / "bart"
+            elif kind == "shgn":
+                settings |= {"model.width": 8, "model.mlp_width": 16, "model.head_width": 4}
+            with tempfile.TemporaryDirectory() as run:
+                model = folder / "variants" / f"{kind}-{variant}"
+                shutil.copytree(train(kind, settings, run, variant), model)
+            expected = {"written": written(kind, model), "likelihood": likelihood(kind, model)}
+            model.with_suffix(".json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
 def main(folder):
     write_sources(folder)
+    write_variants(folder)
     for kind in PACKAGES:
         with tempfile.TemporaryDirectory() as scratch:
             run, settings = Path(scratch), SETTINGS | sources(kind, folder)

@@ -14,6 +14,13 @@ CONTEXTS = {
 }
 
 
+# The variants that have an architecture, or a way of writing, of their own.
+VARIANTS = {
+    "etrica": "hint gpt2 plan_and_write planner".split(),
+    "shgn": "hybrid seq2seq transformer hlstm ie_msa t_cvae plan_and_write mgcn_dp".split(),
+}
+
+
 def sources(kind, folder):
     shared = {"data.path": folder / "stories", "data.sentence_encoder": folder / "bert"}
     if kind == "etrica":
@@ -21,9 +28,10 @@ def sources(kind, folder):
     return shared | {"model.bert": folder / "bert", "data.conceptnet": folder / "triples.tsv"}
 
 
-def train(kind, settings, run, **options):
+def train(kind, settings, run, variant="", **options):
     package = PACKAGES[kind]
-    return package.train.train(package.load_config(CONFIGS[kind], settings), run, **options)
+    config = package.load_config(f"{CONFIGS[kind]},{variant}", settings)
+    return package.train.train(config, run, **options)
 
 
 def evaluate(kind, model, folder, **options):
@@ -38,3 +46,8 @@ def losses(run):
 def written(kind, model):
     """EtriCA plans and samples; SHGN searches with beams."""
     return PACKAGES[kind].load(model).generate(CONTEXTS[kind])
+
+
+def likelihood(kind, model):
+    (nats,) = PACKAGES[kind].load(model).log_likelihoods([CONTEXTS[kind]], ["He called his mom."])
+    return nats

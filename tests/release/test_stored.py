@@ -38,6 +38,12 @@ def test_a_run_resumes_as_it_did(folder, kind, expected, tmp_path):
     assert losses(run) == pytest.approx(expected["losses"], rel=1e-5)
 
 
+def test_an_unfinished_run_writes(folder, kind, tmp_path):
+    if not (folder / f"{kind}-run/stages.json").exists():
+        pytest.skip("this release stored no stages")
+    assert written(kind, shutil.copytree(folder / f"{kind}-run", tmp_path / "run"))
+
+
 def test_scores_and_a_log_make_a_report(folder, kind, tmp_path, capsys):
     scores, page = folder / f"{kind}-scores.json", tmp_path / "report.html"
     report.main([str(scores), str(folder / f"{kind}-run"), f"--output={page}"])
