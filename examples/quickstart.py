@@ -25,6 +25,8 @@ ETRICA = BUDGET | {
     "data.train_limit": 560,
     "stages.bart_share": 0.0,
     "train.freeze": "vocabulary,encoder,event_encoder",
+    "decoding.do_sample": False,  # So young a model's samples wander.
+    "decoding.no_repeat_ngram_size": 3,
 }
 SHGN = BUDGET | {
     "data.train_limit": 1440,
@@ -62,13 +64,13 @@ def write_stories(run: Path) -> None:
     writer = etrica_jax.load(etrica_jax.train.train(config, run))
     planned = {first: " | ".join(writer.plan(first, 4)) for first in OPENINGS}
     plans = PLANS | planned
-    search = {"do_sample": False, "no_repeat_ngram_size": 3}
-    texts = writer.generate_many(list(plans), list(plans.values()), sentences=4, **search)
+    texts = writer.generate_many(list(plans), list(plans.values()), sentences=4)
     for (first, plan), text in zip(plans.items(), texts, strict=True):
         show(Given=first, **{"Planned" if first in planned else "Events": plan}, Written=text)
 
 
 def write_endings(run: Path) -> None:
+    log.info("Concepts come from the bundled sample, as ConceptNet takes long to fetch and index.")
     config = shgn_jax.load_config("configs/shgn_roc.py:hybrid,demo", SHGN | stories(run))
     writer = shgn_jax.load(shgn_jax.train.train(config, run))
     contexts = [x.sentences[:-1] for x in read_stories(bundled.resolve("@sample/test.tsv"))[:4]]

@@ -14,6 +14,7 @@
 #         --seeds=A,B          one run for each (default: 42)
 #         --output=FOLDER      for the runs and reports (default: runs/reproduce-BUDGET)
 #         --NAME=VALUE         for evaluate, of the models that have the flag, as --split=val
+#         --strict-top-p       sample as EtriCA's authors do; it turns SHGN's beams off
 #
 # A report has every finished run in the folder, and tests the others against `full`.
 #
@@ -33,7 +34,7 @@ for argument; do
     --seeds=*) seeds=${argument#*=} ;;
     --output=*) output=${argument#*=} ;;
     --seed=* | --config.seed=*) fail "give seeds as --seeds=A,B" ;;
-    --*=*) flags+=("$argument") ;;
+    --*=* | --strict-top-p) flags+=("$argument") ;;
     *) fail "$argument is no budget, run or --NAME=VALUE; see --help" ;;
   esac
 done

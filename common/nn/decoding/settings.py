@@ -59,7 +59,7 @@ class Decoding:
         require(
             not (self.do_sample and self.num_beams > 1),
             "beam search does not sample: choose num_beams, or do_sample, top_k, top_p, "
-            "temperature and candidates",
+            "strict_top_p, temperature and candidates",
         )
         require(self.do_sample or self.candidates == 1, "candidates need sampling")
 
