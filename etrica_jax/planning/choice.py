@@ -1,5 +1,6 @@
 """Draws candidate plans with either planner, and keeps one for each story."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -34,9 +35,7 @@ def choose_plans(
     if learned:
         for place, drawn in learned.draw(openings, length, seed, candidates).items():
             for draft, events in zip(drafts[place], drawn, strict=True):
-                # Decoding bars a repeat, unless it is spelled in other tokens or room runs out.
-                begun = list(map(form.to_corpus, draft))
-                draft += [event for event in dict.fromkeys(events) if event not in begun]
+                draft += _unrepeated(list(map(form.to_corpus, draft)), events)
     short = [place for place, own in drafts.items() if min(map(len, own)) < length]
     firsts = extract_events([openings[place].sentences for place in short]) if short else []
     for place, first in tqdm(zip(short, firsts, strict=True), "Planning", len(short), delay=2):
@@ -46,6 +45,14 @@ def choose_plans(
             start = StoryPath.of(text, [*first, *draft], form)
             draft += graph.walk(start, length, rng, len(draft), may_repeat=not learned)
     return {place: _most_typical(own) for place, own in drafts.items()}
+
+
+def _unrepeated(begun: Sequence[str], events: Sequence[str]) -> list[str]:
+    """Decoding bars a repeat, but a model can get round that with other tokens or a stray mark."""
+    firsts: dict[tuple[str, ...], int] = {}
+    for place, event in enumerate([*begun, *events]):
+        firsts.setdefault(tuple(re.findall(r"\w+", event.lower())), place - len(begun))
+    return [events[place] for words, place in firsts.items() if words and place >= 0]
 
 
 def _most_typical(plans: Sequence[list[str]]) -> list[str]:

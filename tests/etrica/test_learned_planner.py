@@ -151,6 +151,11 @@ def test_the_graph_makes_up_for_a_repeat_that_decoding_let_through():
     assert chosen([["ate", "met [FEMALE]"]], 3, ("met Sue",)) == ["met Sue", "ate", "walked"]
 
 
+@pytest.mark.parametrize("again", ["ate-", "ate .", "Ate", "-"])
+def test_a_mark_or_a_capital_makes_no_new_event(again):
+    assert chosen([["ate", again]], 3, ("met Sue",)) == ["met Sue", "ate", "walked"]
+
+
 def test_plan_scores_by_hand():
     plans = [["went store", "bought milk"], ["n't go", "was"]]
     references = [["bought milk", "goes", "store"], ["was happy", "going"]]
