@@ -143,7 +143,7 @@ class StoryCodec(Codec):
             pad=tokenizer.pad,
             separators=(between,),
             banned=(tokenizer.start, tokenizer.pad, start, end, *self.special.separators),
-            repeats_sentences=False,
+            repeats_openings=False,
         )
 
     def encode_opening(self, story: Story) -> Example:

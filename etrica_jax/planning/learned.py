@@ -13,7 +13,7 @@ from common.text.story import Story
 from etrica_jax.data.codec import StoryCodec
 
 # NGEP's nucleus, and cooler: one odd event spoils a story, as the writer follows any plan.
-_TOP_P, _TEMPERATURE = 0.9, 0.7
+_TOP_P, _TEMPERATURE = 0.9, 0.3
 _EVENT_TOKENS = 16  # The room for each, about four times what one takes.
 _OWN_DRAWS = 0x5BD1E995  # With the story's seed, a plan would share the story's random numbers.
 

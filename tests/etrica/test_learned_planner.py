@@ -28,7 +28,8 @@ from etrica_jax.train import train
 from tests.support import batch_of, random_params, terms_of
 
 FORM = TextForm("masked")
-STORIES = read_stories(resolve("@sample/train.tsv"))[:4]
+# Within each, the events start with different letters, as no two of a plan share a first token.
+STORIES = [read_stories(resolve("@sample/train.tsv"))[n] for n in (0, 5, 2, 7)]
 
 
 @pytest.fixture(scope="module")

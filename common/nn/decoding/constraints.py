@@ -27,8 +27,8 @@ def constrain(
     if search.min_new_tokens is not None:
         is_short = _new_tokens(index, search, special) < search.min_new_tokens
         scores = _forbid(scores, is_short, special.end)
-    if not special.repeats_sentences:
-        scores = _forbid(scores, _is_a_repeat(tokens, index, special), special.separators[0])
+    if not special.repeats_openings:
+        scores = _block_openings(scores, tokens, index, special)
     if sentences is not None:
         scores = _hold_to_sentences(scores, tokens, index, sentences, search, special)
     for position, token in enumerate(special.prefix[1:]):
@@ -54,6 +54,13 @@ def _forbid(scores: Scores, beams: Array, token: int) -> Scores:
     return jnp.where(beams[..., None] & (jnp.arange(scores.shape[-1]) == token), -jnp.inf, scores)
 
 
+def _forbid_each(
+    scores: Scores, chosen: Bool[Array, "stories beams length"], tokens: Written
+) -> Scores:
+    story, beam, _ = jnp.indices(tokens.shape, sparse=True)
+    return scores.at[story, beam, tokens].min(jnp.where(chosen, -jnp.inf, jnp.inf))
+
+
 def _block_repeats(
     scores: Scores, tokens: Written, index: Index, size: int, special: SpecialTokens
 ) -> Scores:
@@ -65,21 +72,17 @@ def _block_repeats(
         latest = tokens[..., index - size + 2 + offset, None]
         repeats &= tokens[..., offset : offset + count] == latest
     repeats &= ~jnp.isin(followers, jnp.array(special.repeatable, jnp.int32))
-    story, beam, _ = jnp.indices(followers.shape, sparse=True)
-    return scores.at[story, beam, followers].min(jnp.where(repeats, -jnp.inf, jnp.inf))
+    return _forbid_each(scores, repeats, followers)
 
 
-def _is_a_repeat(
-    tokens: Written, index: Index, special: SpecialTokens
-) -> Bool[Array, "stories beams"]:
-    """Returns whether the open sentence stands earlier too, between two separators."""
-    separator, places = special.separators[0], jnp.arange(tokens.shape[-1])
-    tokens = jnp.where(places < len(special.prefix), separator, tokens)
-    is_border = (tokens == separator) & (places <= index)
-    length = index - jnp.where(is_border, places, 0).max(-1)
-    # Both are read backwards: from each place, and from the end of the open sentence.
-    is_same = tokens[..., places[:, None] - 1 - places] == tokens[..., None, index - places]
-    return (is_border & (is_same | (places > length[..., None, None])).all(-1)).any(-1)
+def _block_openings(
+    scores: Scores, tokens: Written, index: Index, special: SpecialTokens
+) -> Scores:
+    """At the start of a sentence, forbids each token that an earlier one started with."""
+    places = jnp.arange(tokens.shape[-1])
+    is_border = (tokens == special.separators[-1]) | (places == len(special.prefix) - 1)
+    repeats = is_border[..., :-1] & (places[1:] <= index) & is_border[..., index, None]
+    return _forbid_each(scores, repeats, tokens[..., 1:])
 
 
 def _hold_to_sentences(

@@ -193,8 +193,8 @@ class SpecialTokens:
     """These are exempt from n-gram blocking, which would break a name mask in the middle."""
     banned: tuple[int, ...] = ()
     """These are never written, as the token for an unknown word is not."""
-    repeats_sentences: bool = True
-    """If false, a sentence cannot end while it is the same as an earlier one."""
+    repeats_openings: bool = True
+    """If false, no two sentences start with the same token."""
 
     def is_word(self, ids: Int[Array, "*shape"]) -> Bool[Array, "*shape"]:
         return ~jnp.isin(ids, jnp.array(self.separators, jnp.int32))

@@ -164,14 +164,15 @@ def test_each_story_gets_its_number_of_sentences(settings, after_a):
     assert all((SEP, SEP) not in zip([SEP, *row], row, strict=False) for row in rows)
 
 
-def test_a_sentence_cannot_end_as_a_repeat_of_an_earlier_one():
-    chain = {START: {A: 1}, SEP: {A: 1}, A: {SEP: 0.9, B: 0.1}, B: {SEP: 0.9, A: 0.1}}
-    special = replace(SPECIAL, repeats_sentences=False)
+def test_no_two_sentences_start_alike():
+    opening = {A: 0.6, B: 0.3, C: 0.1}
+    chain = {START: opening, SEP: opening, A: {SEP: 1}, B: {A: 1}, C: {SEP: 1}}
+    special = replace(SPECIAL, repeats_openings=False)
     (row,) = run(chain, 1, special, jnp.array([3]), max_new_tokens=12)
-    # The third ends as the first does, and starts as the second does.
-    assert row == [A, SEP, A, B, SEP, A, B, A, SEP, END]
-    (row,) = run(chain, 1, special, jnp.array([3]), max_new_tokens=12, given=[A, B, SEP])
-    assert row == [A, B, SEP, A, SEP, A, B, A, SEP, END]
+    assert row == [A, SEP, B, A, SEP, C, SEP, END]
+    # A given sentence counts, by its first token alone.
+    (row,) = run(chain, 1, special, jnp.array([3]), max_new_tokens=12, given=[B, A, SEP])
+    assert row == [B, A, SEP, A, SEP, C, SEP, END]
 
 
 @pytest.mark.parametrize("after_a", [{END: 0.9, SEP: 0.1}, {A: 1}, {SEP: 1}, {C: 1}])
