@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from common.scoring.adherence import share_carried_out
+from common.scoring.output import ngrams
 
 # Not tuned: most samples carry out their whole plan. Agreement and adherence both run from 0 to 1.
 _ADHERENCE_WEIGHT = 0.2
@@ -34,11 +35,17 @@ class Reranker:
         return int(np.where([bool(text) for text in texts], merits, -1).argmax())
 
 
+def bare_words(text: str) -> tuple[str, ...]:
+    """Returns the words without their capitals and marks."""
+    return tuple(re.findall(r"\w+", text.lower()))
+
+
 def agreement(texts: Sequence[str]) -> Float[np.ndarray, " texts"]:
     """Returns each text's mean F1 with the others, over words and pairs of words."""
-    words = [re.findall(r"\w+", text.lower()) for text in texts]
+    words = list(map(bare_words, texts))
     totals = np.zeros(len(texts))
-    for grams in (list(map(Counter, words)), [Counter(itertools.pairwise(x)) for x in words]):
+    for n in (1, 2):
+        grams = [Counter(ngrams(x, n)) for x in words]
         for (i, one), (j, other) in itertools.combinations(enumerate(grams), 2):
             totals[[i, j]] += 2 * (one & other).total() / max(one.total() + other.total(), 1)
     return totals / (2 * (len(texts) - 1))

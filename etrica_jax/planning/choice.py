@@ -1,12 +1,11 @@
 """Draws candidate plans with either planner, and keeps one for each story."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from common.inference.reranking import agreement
+from common.inference.reranking import agreement, bare_words
 from common.text.forms import TextForm
 from common.text.story import Story
 from etrica_jax.planning.event_graph import StoryPath
@@ -49,10 +48,13 @@ def choose_plans(
 
 def _unrepeated(begun: Sequence[str], events: Sequence[str]) -> list[str]:
     """Decoding bars a repeat, but a model can get round that with other tokens or a stray mark."""
-    firsts: dict[tuple[str, ...], int] = {}
-    for place, event in enumerate([*begun, *events]):
-        firsts.setdefault(tuple(re.findall(r"\w+", event.lower())), place - len(begun))
-    return [events[place] for words, place in firsts.items() if words and place >= 0]
+    seen, kept = set(map(bare_words, begun)), []
+    for event in events:
+        words = bare_words(event)
+        if words and words not in seen:
+            seen.add(words)
+            kept.append(event)
+    return kept
 
 
 def _most_typical(plans: Sequence[list[str]]) -> list[str]:
