@@ -29,6 +29,11 @@ def pytest_configure(config):
         os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """An archive's bytes hold the time, and workers stop unless all collect the same names."""
+    return argname if isinstance(val, bytes) else None
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("accelerator"):
         import jax
