@@ -8,7 +8,10 @@ import pytest
 import etrica_jax.evaluate
 import shgn_jax.evaluate
 from common.base.cache import fingerprint
+from common.base.config import load_config
 from common.text.sentences import split_sentences
+from common.text.splits import read_input
+from etrica_jax.task import TASK
 
 ROOT = Path(__file__).parents[1]
 EVERY_ROW = pytest.mark.parametrize(
@@ -21,6 +24,7 @@ SPLITS = {
     ("baselines", "shgn"): (shgn_jax.evaluate.main, "roc/test.response", 4081),
     ("ablations", "etrica"): (etrica_jax.evaluate.main, "roc-masked/val.txt", 1000),
     ("ablations", "shgn"): (shgn_jax.evaluate.main, "roc/val.response", 1000),
+    ("wp", "etrica"): (etrica_jax.evaluate.main, "wp/test.wp_target", 199),
 }
 OVERLAP = ["rouge1", "rouge2", "rougeL", "bleu1", "bleu2", "bleu3", "bleu4"]
 PUBLISHED_ROUGE = [f"{key}_published" for key in OVERLAP[:3]]
@@ -32,6 +36,16 @@ def scores_of(predictions):
 
 def split_of(predictions):
     return SPLITS[predictions.parent.name, predictions.stem.partition("_")[0]]
+
+
+def writing_prompts(real_data, write):
+    """The references of the WritingPrompts rows: one file's stories, then the end of another."""
+    first = (real_data / "wp/test.wp_target").read_text().splitlines()
+    more = (real_data / "extra/wp_more.wp_target").read_text().splitlines()[-150:]
+    file = write("test.wp_target", "".join(f"{line}\n" for line in first + more))
+    _, codec = TASK.build(load_config("configs/wp.py"))
+    stories = codec.trimmed(read_input(file, None), "test")
+    return [" ".join(map(codec.form.to_corpus, story.sentences[1:])) for story in stories]
 
 
 @EVERY_ROW
@@ -52,13 +66,14 @@ def test_the_manual_gives_these_scores(predictions):
 
 @pytest.mark.slow
 @EVERY_ROW
-def test_scoring_again_gives_the_same(predictions, real_data, tmp_path, capsys):
+def test_scoring_again_gives_the_same(predictions, real_data, write, capsys):
     main, split, count = split_of(predictions)
     lines = (real_data / split).read_text().splitlines()[:count]
     if split.endswith(".txt"):  # Whole stories, whose first sentence is the context.
         lines = [" ".join(split_sentences(story)[1:]) for story in lines]
-    references = tmp_path / "references.txt"
-    references.write_text("".join(f"{line}\n" for line in lines))
+    elif split.endswith(".wp_target"):
+        lines = writing_prompts(real_data, write)
+    references = write("references.txt", "".join(f"{line}\n" for line in lines))
     main(["--predictions", str(predictions), "--references", str(references)])
     again, scores = json.loads(capsys.readouterr().out), scores_of(predictions)
     keys = [key for key in (*OVERLAP, *PUBLISHED_ROUGE) if key in scores]
