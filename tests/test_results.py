@@ -38,9 +38,8 @@ def split_of(predictions):
     return SPLITS[predictions.parent.name, predictions.stem.partition("_")[0]]
 
 
-def writing_prompts(real_data, write):
+def writing_prompts(first, real_data, write):
     """The references of the WritingPrompts rows: one file's stories, then the end of another."""
-    first = (real_data / "wp/test.wp_target").read_text().splitlines()
     more = (real_data / "extra/wp_more.wp_target").read_text().splitlines()[-150:]
     file = write("test.wp_target", "".join(f"{line}\n" for line in first + more))
     _, codec = TASK.build(load_config("configs/wp.py"))
@@ -72,7 +71,7 @@ def test_scoring_again_gives_the_same(predictions, real_data, write, capsys):
     if split.endswith(".txt"):  # Whole stories, whose first sentence is the context.
         lines = [" ".join(split_sentences(story)[1:]) for story in lines]
     elif split.endswith(".wp_target"):
-        lines = writing_prompts(real_data, write)
+        lines = writing_prompts(lines, real_data, write)
     references = write("references.txt", "".join(f"{line}\n" for line in lines))
     main(["--predictions", str(predictions), "--references", str(references)])
     again, scores = json.loads(capsys.readouterr().out), scores_of(predictions)
