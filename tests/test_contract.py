@@ -14,14 +14,17 @@ from common.commands.contract import Contract
 from etrica_jax.models.gpt2 import Gpt2
 from etrica_jax.task import TASK
 
+QUICK = " --steps=200"  # For the models that learn their stories in 150.
+
 
 def commands():
     for package, config in ((etrica_jax, "roc"), (shgn_jax, "shgn_roc")):
         _, *others = package.models.architectures.ARCHITECTURES
         for variant in ("", *others):
-            yield f"{package.__name__}.check --config=configs/{config}.py:tiny,{variant}"
+            steps = QUICK if package is shgn_jax and variant not in ("", "ie_msa") else ""
+            yield f"{package.__name__}.check --config=configs/{config}.py:tiny,{variant}{steps}"
     own = "--config.model.architecture=examples/convolution.py:Convolution"
-    yield f"shgn_jax.check --config=configs/shgn_roc.py:tiny {own}"
+    yield f"shgn_jax.check --config=configs/shgn_roc.py:tiny {own}{QUICK}"
 
 
 @pytest.mark.slow
