@@ -14,17 +14,19 @@ from common.commands.contract import Contract
 from etrica_jax.models.gpt2 import Gpt2
 from etrica_jax.task import TASK
 
-QUICK = " --steps=200"  # For the models that learn their stories in 150.
+# These of SHGN's baselines, and the example, learn their stories in 150 steps.
+QUICK = {"seq2seq", "transformer", "hlstm", "t_cvae", "plan_and_write", "mgcn_dp"}
+FEWER_STEPS = " --steps=200"
 
 
 def commands():
     for package, config in ((etrica_jax, "roc"), (shgn_jax, "shgn_roc")):
         _, *others = package.models.architectures.ARCHITECTURES
         for variant in ("", *others):
-            steps = QUICK if package is shgn_jax and variant not in ("", "ie_msa") else ""
+            steps = FEWER_STEPS if package is shgn_jax and variant in QUICK else ""
             yield f"{package.__name__}.check --config=configs/{config}.py:tiny,{variant}{steps}"
     own = "--config.model.architecture=examples/convolution.py:Convolution"
-    yield f"shgn_jax.check --config=configs/shgn_roc.py:tiny {own}{QUICK}"
+    yield f"shgn_jax.check --config=configs/shgn_roc.py:tiny {own}{FEWER_STEPS}"
 
 
 @pytest.mark.slow
