@@ -37,6 +37,7 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
   echo "$constraints" > .venv/constraints.txt
   "${pip[@]}" install --constraint .venv/constraints.txt --editable ".${extras:+[$extras]}" >&2
   echo "$wanted" > "$stamp"
+  echo "$wanted" > .venv/installed-base # Every extra includes it.
 fi
 
 # spaCy's pipelines are not Python packages on the usual index. conda-forge builds them.

@@ -54,3 +54,9 @@ def test_an_earlier_pytorchs_cuda_13_is_removed_first(setup):
 
 def test_cuda_alone_brings_no_pytorch(setup):
     assert [call.split()[4] for call in setup("cuda")] == [".[cuda]"]
+
+
+@pytest.mark.parametrize("extra", ["dev", "cuda", "tpu"])
+def test_after_an_extra_the_project_is_not_installed_again(setup, extra):
+    assert len(setup(extra)) == 1
+    assert setup("") == []
