@@ -316,7 +316,8 @@ def test_the_references_score_the_papers_golden_row(real_data):
 @pytest.mark.slow
 def test_our_stories_score_as_with_the_authors_code(real_data):
     files = (real_data / f"roc-masked/test.{x}" for x in ("target", "source"))
-    ours = Path(__file__).parents[3] / "results/etrica.txt"
+    # Written by a model of 0.1.0. The figures are what the authors' code gave for this very file.
+    ours = Path(__file__).with_name("etrica_stories.txt")
     scores, _ = Evaluator("etrica").record(read_outputs(ours, *files))
     assert [round(scores[f"rouge{n}_published"], 2) for n in "12L"] == [49.14, 22.33, 41.00]
     assert round(scores["repetition_published"], 4) == 0.0153 and scores["warnings"] == []
