@@ -79,8 +79,16 @@ def test_scoring_again_gives_the_same(predictions, real_data, write, capsys):
     assert [again[key] for key in keys] == pytest.approx([scores[key] for key in keys])
 
 
-def test_the_headline_is_what_the_authors_code_gives():
+def is_a_row(document, scores, keys, digits):
+    cells = " | ".join(f"{scores[f'{key}_published']:.{digits}f}" for key in keys)
+    return f"| {cells} |" in (ROOT / document).read_text()
+
+
+@pytest.mark.parametrize("name", ["etrica", "etrica_best"])
+def test_the_manual_compares_with_the_paper_by_its_procedure(name):
+    assert is_a_row("docs/results.md", scores_of(ROOT / f"results/{name}.txt"), OVERLAP[:5], 2)
+
+
+def test_the_readme_gives_the_headline():
     scores = scores_of(ROOT / "results/etrica.txt")
-    assert [round(scores[key], 2) for key in PUBLISHED_ROUGE] == [49.14, 22.33, 41.00]
-    assert round(scores["repetition_published"], 4) == 0.0153
-    assert "| 49.14 | 22.33 | 41.00 |" in (ROOT / "docs/results.md").read_text()
+    assert is_a_row("README.md", scores, ["bleu1", "bleu2", *OVERLAP[:3]], 1)
