@@ -84,7 +84,7 @@ def is_a_row(document, scores, keys, digits):
     return f"| {cells} |" in (ROOT / document).read_text()
 
 
-@pytest.mark.parametrize("name", ["etrica", "etrica_best"])
+@pytest.mark.parametrize("name", ["etrica", "etrica_strict", "etrica_best"])
 def test_the_manual_compares_with_the_paper_by_its_procedure(name):
     assert is_a_row("docs/results.md", scores_of(ROOT / f"results/{name}.txt"), OVERLAP[:5], 2)
 
