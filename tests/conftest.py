@@ -14,21 +14,22 @@ import shgn_jax.train
 from common.base.cache import cached_folder
 from common.base.config import load_config
 
-# The tests are mostly compilation of tiny programs, which this makes much shorter.
-os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
-if version("jaxlib").startswith("0.10."):  # XLA aborts at a flag that it does not know.
-    # Splitting a program among threads only adds work, as each core has its own worker.
-    flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-    os.environ.setdefault("XLA_FLAGS", flags)
-
 # A shell's background job ignores Ctrl-C, and would pass that on to the commands that tests stop.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_configure(config):
-    """The other tests' tolerances are for float32."""
-    if config.option.markexpr.strip() != "accelerator":
-        os.environ.setdefault("JAX_PLATFORMS", "cpu")
+    if config.option.markexpr.strip() == "accelerator":
+        # Programs are compiled as a user's are. Workers and their commands share a card.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        return
+    os.environ.setdefault("JAX_PLATFORMS", "cpu")  # The other tests' tolerances are for float32.
+    # The tests are mostly compilation of tiny programs, which this makes much shorter.
+    os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    if version("jaxlib").startswith("0.10."):  # XLA aborts at a flag that it does not know.
+        # Splitting a program among threads only adds work, as each core has its own worker.
+        flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+        os.environ.setdefault("XLA_FLAGS", flags)
 
 
 def pytest_make_parametrize_id(val, argname):

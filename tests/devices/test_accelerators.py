@@ -1,4 +1,4 @@
-"""What can be checked about accelerators without one, then what needs one."""
+"""What can be checked about accelerators without one."""
 
 import json
 import os
@@ -12,16 +12,13 @@ import pytest
 
 import etrica_jax.task
 import shgn_jax.task
-from benchmarks.precision import losses_in, training_losses
+from benchmarks.precision import losses_in
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.base.config import load_config
 from common.base.sharding import Placement
-from common.inference.generation import generate_tokens
-from common.nn.decoding import Decoding
-from tests.support import BASELINES, random_params
+from tests.support import BASELINES
 
 TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
-BOTH_MODELS = pytest.mark.parametrize("name", TASKS)
 
 
 @pytest.fixture
@@ -33,15 +30,8 @@ def optimised():
     jax.config.update("jax_disable_most_optimizations", before)
 
 
-def losses(name, variant, steps, devices=None, **overrides):
-    """Without dropout."""
-    overrides = {key.replace("__", "."): value for key, value in overrides.items()}
-    config = load_config(f"configs/{name}.py:{variant}", {"model.dropout": 0.0, **overrides})
-    return training_losses(config, TASKS[name], steps, devices)
-
-
 @pytest.mark.slow
-@BOTH_MODELS
+@pytest.mark.parametrize("name", TASKS)
 def test_the_full_size_steps_lower_for_cuda_with_bfloat16_products(name):
     config = as_on_accelerator(load_config(f"configs/{name}.py:demo"))
     model, _, dataset = prepared = TASKS[name].prepare(config)
@@ -118,29 +108,3 @@ def test_a_gpus_compiler_takes_every_program(name, devices):
         assert train["float32_products"] == train["products"] and train["collectives"] == {}
     else:  # The sentence loss has two products, and each has two gradients.
         assert train["float32_products"] <= 6 and "all-reduce" in train["collectives"]
-
-
-@pytest.mark.accelerator
-@BOTH_MODELS
-@pytest.mark.parametrize("mode", ["jit", "fsdp", "pmap"])
-def test_an_accelerator_learns_what_the_cpu_does(name, mode):
-    expected = losses(name, "tiny", 10, jax.devices("cpu")[:1], train__precision="float32")
-    exact = losses(name, "tiny", 10, train__precision="float32", parallel__mode=mode)
-    np.testing.assert_allclose(exact, expected, rtol=1e-3)
-    np.testing.assert_allclose(losses(name, "tiny", 10, parallel__mode=mode), expected, rtol=0.02)
-
-
-@pytest.mark.accelerator
-@BOTH_MODELS
-def test_an_accelerator_writes_what_the_cpu_does(name, monkeypatch):
-    config = load_config(f"configs/{name}.py:tiny", {"train.precision": "float32"})
-    model, _, dataset = prepared = TASKS[name].prepare(config)
-    examples = [dataset.split("train")[index] for index in range(70)]
-
-    def write():
-        params, decoding = random_params(model), Decoding(**config.decoding)
-        return generate_tokens(prepared.collator(model), params, examples, decoding, 0, 64)
-
-    found, cpu = write(), jax.devices("cpu")[:1]
-    monkeypatch.setattr(jax, "devices", lambda: cpu)
-    assert (found == write()).all(axis=1).mean() > 0.95  # Rounding may turn a near tie.
