@@ -36,7 +36,7 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
     batches = [stories[start : start + size] for start in range(0, len(stories), size)]
     costs = [work.flops(model, network.positions(batch)) for batch in batches]
     index, share = typical(costs)
-    batch = network.collate(batches[index])
+    batch = _to(device, network.collate(batches[index]))
 
     optimizer = torch.optim.Adam(network.train().parameters(), 5e-5, fused=True)
     forward = torch.compile(network) if compiled else network
@@ -45,7 +45,7 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
         def run(batch: dict[str, Any] = batch) -> float:
             for _ in range(work.steps):
                 with torch.autocast(device, torch.bfloat16, enabled=work.on_gpu), using(linear):
-                    loss = forward(_to(device, batch))
+                    loss = forward(batch)
                 loss.backward()
                 torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
                 optimizer.step()
@@ -57,6 +57,8 @@ def train(work: Work, model: str, grouped: bool = False, compiled: bool = False)
         run(network.collate(batches[index][:CHECKED_STORIES]) if is_plain else batch)
         return Ready(run, share * work.steps * size, {"loss": loss, "products": linear})
 
+    if work.on_gpu:  # There is nothing to choose, so it compiles while the others do.
+        return ready("default")
     return Ready(_untuned, 0, {}, lambda: ready(fastest(work.product_shape, device)))
 
 
