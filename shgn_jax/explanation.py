@@ -1,15 +1,14 @@
 """What the model made of a story: its auxiliary predictions, and where its decoder looked."""
 
-import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from common.base.compiling import program
 from common.base.sharding import Placement, gather
 from common.data.batches import Batches
 from common.data.examples import Example, Split
@@ -33,10 +32,10 @@ def explain(
     batch_size: int,
 ) -> list[dict[str, Any]]:
     """Explains examples whose targets are the model's own endings. A missing head gives None."""
-    placement, explanations = Placement(), {}
+    model, placement, explanations = cast(Shgn, collator.model), Placement(), {}
     grid = Grid.holding(min(batch_size * placement.devices, len(examples)), 1, placement.devices)
     for packed in Batches.one_pass(Split.of(examples), collator.without_labels(), grid):
-        found = gather(_inspect(collator.model, params, placement.split_rows(packed.batch)))
+        found = gather(_inspect(model, params, placement.split_rows(packed.batch)))
         for row, index in enumerate(packed.places[:, 0]):
             if index >= 0:
                 own = {name: values[row] for name, values in found.items()}
@@ -44,7 +43,7 @@ def explain(
     return [explanations[index] for index in range(len(examples))]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@program(0)
 @true_float32
 def _inspect(model: Shgn, params: Params, batch: Batch) -> dict[str, Array]:
     bound = model.bind({"params": params}, mutable="intermediates")

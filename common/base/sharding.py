@@ -25,16 +25,6 @@ class Placement:
         self.rows = NamedSharding(self.mesh, PartitionSpec(AXIS))
         self.replicated = NamedSharding(self.mesh, PartitionSpec())
 
-    @property
-    def compiler_options(self) -> dict[str, Any] | None:
-        """Returns XLA's options for the training step, which leave a GPU's products to cuBLAS.
-
-        Triton's products spare the step no traffic and are slow to compile. Merging the products
-        of queries, keys and values copies their weights and gradients together.
-        """
-        options = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_dot_merger_threshold_mb": 0}
-        return options if self.platform == "gpu" else None
-
     def split_rows(self, batch: Any) -> Any:
         """Returns the global batch, sharded by rows, given this host's rows of it."""
         return jax.make_array_from_process_local_data(self.rows, batch)

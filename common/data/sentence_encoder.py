@@ -11,6 +11,7 @@ import numpy as np
 from etils import epath
 from jaxtyping import Array, Float, Int
 
+from common.base.compiling import program
 from common.base.errors import require
 from common.base.text_cache import cached_by_text
 from common.data.batches import batches_of
@@ -43,7 +44,7 @@ def _batch_sizes() -> tuple[int, Sequence[int]]:
     return _CPU_BATCHES if jax.default_backend() == "cpu" else _ACCELERATOR_BATCHES
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@program(0)
 @true_float32
 def _embed(
     model: SentenceBert, params: Params, tokens: Tokens

@@ -13,6 +13,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Int
 from tqdm.auto import tqdm
 
+from common.base.compiling import compiler_options
 from common.base.errors import require, require_finite, require_seed
 from common.base.runtime import memory_advice
 from common.base.sharding import AXIS, Placement, gather
@@ -66,7 +67,8 @@ def generation_step(model: Model, special: SpecialTokens, mesh: Mesh) -> Callabl
     whole, rows = PartitionSpec(), PartitionSpec(AXIS)
     specs = whole, whole, whole, rows, rows, rows
     return jax.jit(
-        jax.shard_map(generate_batch, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False)
+        jax.shard_map(generate_batch, mesh=mesh, in_specs=specs, out_specs=rows, check_vma=False),
+        compiler_options=compiler_options(mesh.devices.flat[0].platform),
     )
 
 

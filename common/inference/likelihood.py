@@ -1,6 +1,5 @@
 """How likely a model finds given texts."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from tqdm.auto import tqdm
 
+from common.base.compiling import program
 from common.base.errors import require
 from common.base.runtime import memory_advice
 from common.base.sharding import Placement, gather
@@ -74,7 +74,7 @@ def _less_memory(stories: int, batch_size: int) -> str:
     return f"lower --batch-size to {int(at_a_time // 2 / _SHARE_OF_BATCH)}"
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@program(0, 1)
 @true_float32
 def _slot_sums(
     model: Model, slots: int, params: Params, batch: Batch

@@ -11,6 +11,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from common.base.compiling import compiler_options
 from common.base.sharding import AXIS, Placement, abstract
 from common.data.features import Collator
 from common.data.rows import look_up
@@ -163,7 +164,7 @@ class TrainStep:
             in_shardings=(state, placement.rows, placement.replicated, placement.replicated),
             out_shardings=(state, placement.replicated),
             donate_argnums=0,
-            compiler_options=placement.compiler_options,
+            compiler_options=compiler_options(placement.platform),
         )
 
     @functools.cached_property

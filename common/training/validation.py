@@ -1,11 +1,10 @@
 """A model's loss over a whole split, without dropout."""
 
-import functools
-
 import jax
 import numpy as np
 from tqdm.auto import tqdm
 
+from common.base.compiling import program
 from common.base.sharding import Placement
 from common.data.batches import Batches
 from common.data.rows import look_up
@@ -42,7 +41,7 @@ def summed_terms(
     return jax.tree.map(lambda *xs: np.sum(xs, dtype=np.float64), *jax.device_get(parts))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@program(0, 1)
 @true_float32
 def _terms(
     model: Model, suffix: Suffixes, params: Params, batch: Batch, table: jax.Array | None
