@@ -123,8 +123,9 @@ def sample_without_cache(work: Work, count: int) -> Ready:
             ids = torch.cat([ids, nucleus(ids, logits).softmax(-1).multinomial(1)], 1)
         return ids.tolist()
 
-    write(3)
-    return Ready(lambda: write(max(len(story["target"]) for story in stories)), count, {})
+    longest = max(len(story["target"]) for story in stories)
+    write(longest if work.on_gpu else 3)  # A GPU is slow the first time that it meets each length.
+    return Ready(lambda: write(longest), count, {})
 
 
 def multiply(work: Work, repeats: int) -> Ready:
