@@ -29,13 +29,17 @@ function keep() {
   if (!hadFailed && !byId("unsaved").hidden) reveal("unsaved");
 }
 
-function showWelcome() {
-  rater = null;
+function showKnown() {
   loadAll();
   const buttons = [...raters.values()].filter(hasAnswers).map((one) =>
     element("button", { onclick: () => start(one) }, `Continue as ${one.name} (${progressOf(one)})`),
   );
   byId("known").replaceChildren(...buttons);
+}
+
+function showWelcome() {
+  rater = null;
+  showKnown();
   byId("rating").hidden = true;
   byId("welcome").hidden = false;
   byId("rater").value = "";
@@ -128,6 +132,12 @@ function startAgain() {
   showItem(0);
 }
 
+function followOtherTab({ key }) {
+  if (key !== rater?.key) return;
+  load(rater);
+  showAnswers();
+}
+
 byId("naming").onsubmit = (event) => {
   event.preventDefault();
   loadAll();
@@ -140,13 +150,14 @@ byId("next").onclick = () => showItem(item + 1);
 byId("unanswered").onclick = () => showItem(unanswered(rater)[0]);
 byId("export").onclick = exportAnswers;
 byId("restart").onclick = startAgain;
-window.onstorage = ({ key }) => {
-  if (key !== rater?.key) return;
-  load(rater);
-  showAnswers();
-};
 window.onbeforeunload = (event) => {
   if ([...raters.values()].some(isAtRisk)) event.preventDefault();
 };
 byId("masks").hidden = !/\[(MALE|FEMALE|NEUTRAL)\]/.test(JSON.stringify(study.items));
-showWelcome();
+byId("rater").focus();
+// If a local file uses or listens to its storage while loading, Chromium may give it an empty one
+// that keeps nothing. Once the browser has answered a question, it is late enough.
+Promise.allSettled([navigator.storage?.estimate()]).then(() => {
+  window.onstorage = followOtherTab;
+  showKnown();
+});

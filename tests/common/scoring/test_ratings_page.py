@@ -43,7 +43,7 @@ class Page:
             self.find("#rater").send_keys(name, Keys.ENTER)
 
     def find(self, selector):
-        return self.driver.find_element("css selector", selector)
+        return self.wait(lambda: self.driver.find_element("css selector", selector))
 
     def text(self, selector):
         return self.find(selector).text
@@ -134,6 +134,16 @@ def test_a_second_rater_starts_afresh_and_deletes_nothing_of_the_first(page):
     results = page.tally()
     figures = results["results"]["good vs poor"]["fluency"]
     assert (figures["tie"], figures["win"] + figures["lose"], figures["kappa"]) == (1, 1, -1)
+
+
+def test_answers_are_there_however_often_the_page_is_opened(page):
+    """Chromium gives about one load in ten an empty storage, if the page asks for it too soon."""
+    page.make()
+    page.open("synthetic")
+    page.answer("A")
+    for _ in range(40):
+        page.driver.get(page.driver.current_url)
+        assert page.text("#known button") == "Continue as synthetic (1 of 2 done)"
 
 
 def test_two_forms_of_one_text_look_the_same(page, write):
@@ -229,9 +239,13 @@ def test_messages_clear_when_they_no_longer_hold(page):
 
 
 def test_a_released_page_tallies_and_its_successor_keeps_its_answers(page, tmp_path, monkeypatch):
+    (tmp_path / "page.html").write_text("<p>")
+    page.open()
+    page.run("localStorage.mark = 1")
     shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True, ignore=lambda *_: ["answers"])
     monkeypatch.chdir(tmp_path)
-    page.open("synthetic")
+    # That page asks for its storage too soon, so it is opened until it has the real one.
+    page.wait(lambda: page.open("synthetic") or page.run("return localStorage.mark"))
     page.answer("tie")
     assert page.export() == [("synthetic", "tie")] * 3
     assert page.tally()["results"]["one vs other"]["fluency"]["tie"] == 1
