@@ -6,6 +6,8 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict
 
+import etrica_jax.task
+import shgn_jax.task
 from common.commands.contract import random_params as random_params
 from common.data.batches import Batches
 from common.data.examples import Ragged, Split
@@ -15,6 +17,7 @@ from common.nn.model import LAST_STEP, loss_terms
 from common.training.step import gradients
 from shgn_jax.models.architectures import ARCHITECTURES
 
+TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
 BASELINES = [name for name in ARCHITECTURES if name != "shgn"]
 
 

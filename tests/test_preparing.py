@@ -8,9 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
-import etrica_jax.task
 import shgn_jax.evaluate
-import shgn_jax.task
 from common.base.config import load_config
 from common.bundled import resolve
 from common.data import sentence_encoder
@@ -18,8 +16,8 @@ from common.data.sentence_encoder import SentenceEncoder
 from common.text import parser
 from common.text.readers import read_stories
 from common.weights.checkpoint import Checkpoint
+from tests.support import TASKS
 
-TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
 STORIES = [story.sentences for story in read_stories(resolve("@sample/train.tsv"))]
 
 

@@ -10,15 +10,11 @@ import jax
 import numpy as np
 import pytest
 
-import etrica_jax.task
-import shgn_jax.task
 from benchmarks.precision import losses_in
 from common.ahead_of_time.programs import as_on_accelerator, programs
 from common.base.config import load_config
 from common.base.sharding import Placement
-from tests.support import BASELINES
-
-TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
+from tests.support import BASELINES, TASKS
 
 
 @pytest.fixture

@@ -9,20 +9,18 @@ import jax
 import numpy as np
 import pytest
 
-import etrica_jax.task
-import shgn_jax.task
 from benchmarks.precision import training_losses
 from common.base.config import load_config
 from common.inference.generation import generate_tokens
 from common.nn.decoding import Decoding
-from tests.support import BASELINES, journal, random_params
+from etrica_jax.models.architectures import ARCHITECTURES
+from tests.support import BASELINES, TASKS, journal, random_params
 
 pytestmark = pytest.mark.accelerator
 
-TASKS = {"roc": etrica_jax.task.TASK, "shgn_roc": shgn_jax.task.TASK}
 PAPERS = [("roc", "tiny"), ("shgn_roc", "tiny")]
 OTHERS = [
-    *(("roc", f"tiny,{variant}") for variant in ("gpt2", "plan_and_write")),
+    *(("roc", f"tiny,{variant}") for variant in ARCHITECTURES if variant != "etrica"),
     *(("shgn_roc", f"tiny,{variant}") for variant in ("hybrid", *BASELINES)),
 ]
 
